@@ -1,0 +1,1 @@
+"""A companion that listens before it advises, remembers, and audits every turn."""

@@ -1,0 +1,1 @@
+"""One turn: state, planner, prompt and gate."""

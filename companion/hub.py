@@ -1,0 +1,130 @@
+"""Downloads from the Hugging Face hub that report progress and survive an interruption.
+
+`hf_hub_download` throws a partial file away, which for a 5 GB shard on a home line means starting again.
+"""
+
+import hashlib
+import shutil
+from asyncio import to_thread
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+from filelock import AsyncFileLock
+from huggingface_hub import HfApi, HfFileMetadata, get_hf_file_metadata, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
+
+from companion.errors import SetupError, StorageFull
+from companion.folders import model_cache
+
+_NOT_SERVED = {401, 403, 404}
+_SHA256_DIGITS = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    state: str
+    detail: str = ""
+    done: int = 0
+    total: int = 0
+
+
+Report = Callable[[Progress], None]
+
+
+class NotOnHub(SetupError):
+    """The hub answered, and does not serve this file."""
+
+
+def folder_for(repo: str) -> Path:
+    return model_cache() / repo.replace("/", "--")
+
+
+@asynccontextmanager
+async def exclusively(repo: str) -> AsyncIterator[None]:
+    """Keep two servers that start together from writing the same files."""
+    model_cache().mkdir(parents=True, exist_ok=True)
+    async with AsyncFileLock(f"{folder_for(repo)}.lock"):
+        yield
+
+
+def require_space(folder: Path, needed: int, purpose: str) -> None:
+    free = shutil.disk_usage(folder).free
+    if free < needed:
+        raise StorageFull(
+            f"{purpose} needs {needed / 1e9:.1f} GB, but {folder} has {free / 1e9:.1f} GB free. "
+            "Free some space, or set COMPANION_CACHE to a folder on another disk."
+        )
+
+
+async def list_files(repo: str) -> list[str]:
+    try:
+        return await to_thread(HfApi().list_repo_files, repo)
+    except Exception as error:
+        raise _explain(error, repo) from error
+
+
+async def fetch(repo: str, names: Sequence[str], report: Report) -> Path:
+    """Return the folder that holds these files. Touches the network only for those that are missing."""
+    folder = folder_for(repo)
+    missing = {name: await _describe(repo, name) for name in names if not (folder / name).exists()}
+    total = sum(remote.size or 0 for remote in missing.values())
+    finished = 0
+    for name, remote in missing.items():
+        async for received in _download(hf_hub_url(repo, name), remote, folder / name):
+            report(Progress("downloading", repo, finished + received, total))
+        finished += remote.size or 0
+    return folder
+
+
+async def _describe(repo: str, name: str) -> HfFileMetadata:
+    try:
+        return await to_thread(get_hf_file_metadata, hf_hub_url(repo, name), timeout=60)
+    except Exception as error:
+        raise _explain(error, f"{repo}/{name}") from error
+
+
+def _explain(error: Exception, what: str) -> SetupError:
+    if isinstance(error, HfHubHTTPError) and error.response.status_code in _NOT_SERVED:
+        return NotOnHub(f"The model hub does not serve {what}. Check the name, or set HF_TOKEN if it is gated.")
+    return SetupError(
+        f"Could not download {what} ({type(error).__name__}). Check the connection and start again; it will resume."
+    )
+
+
+async def _download(url: str, remote: HfFileMetadata, target: Path) -> AsyncIterator[int]:
+    # The name carries the version, so bytes of two versions are never joined.
+    partial = target.with_name(f"{target.name}.{hashlib.sha256(str(remote.etag).encode()).hexdigest()[:12]}.partial")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial.touch()
+    have = partial.stat().st_size
+    if have != remote.size:
+        require_space(target.parent, (remote.size or 0) - have, f"Downloading {target.name}")
+        headers = {**build_hf_headers(), "Accept-Encoding": "identity", "Range": f"bytes={have}-"}
+        try:
+            async with (
+                httpx.AsyncClient(follow_redirects=True, timeout=300) as client,
+                client.stream("GET", url, headers=headers) as response,
+            ):
+                response.raise_for_status()
+                with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
+                    async for chunk in response.aiter_bytes():
+                        file.write(chunk)
+                        yield file.tell()
+        except httpx.HTTPError as error:
+            raise _explain(error, target.name) from error
+    if not await to_thread(_is_intact, partial, remote):
+        partial.unlink()
+        raise SetupError(f"{target.name} arrived damaged. Start again to download it afresh.")
+    partial.replace(target)
+
+
+def _is_intact(path: Path, remote: HfFileMetadata) -> bool:
+    # The hub's etag of a large file is its SHA-256.
+    if len(remote.etag or "") != _SHA256_DIGITS:
+        return remote.size in (None, path.stat().st_size)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == remote.etag

@@ -1,0 +1,1 @@
+"""Chat models, the embedded engine, and who gets the model next."""

@@ -1,0 +1,55 @@
+"""Prompt messages, their cost in tokens, and how untrusted text is kept as text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class PromptMessage:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+_TEMPLATE_TOKENS = 10
+_PIECES = re.compile(r"([A-Za-z]{1,14})|(\s{1,4})|(.)", re.DOTALL)
+_MARKUP = re.compile(
+    r"<(?=[|｜])|(?<=[|｜])>"  # ChatML, Llama 3, DeepSeek
+    r"|<(?=\s*/?\s*(?:note|think|s>|bos>|eos>|tool_|(?:start|end)_of_turn|SYS>))"  # our notes, Gemma, Llama 2
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])"  # Mistral
+    r"|/(?=think|no_think|system_override)",  # template switches
+    re.IGNORECASE,
+)
+_LOOKALIKES = {"<": "‹", ">": "›", "[": "(", "/": "∕"}
+
+
+def as_text(untrusted: str) -> str:
+    """Swap one character of anything that a chat template would read as a role marker, a switch or our note."""
+    return _MARKUP.sub(lambda found: _LOOKALIKES[found[0]], untrusted)
+
+
+def estimate_tokens(text: str) -> int:
+    """Errs high. Remote models' tokenizers are not at hand, and Ollama drops the system prompt without a word."""
+    total = 0.0
+    for word, space, other in _PIECES.findall(text):
+        if word:
+            total += (len(word) + 3) // 4 if len(word) < 14 else 10
+        elif space:
+            total += space != " "
+        else:
+            total += max(1, 0.7 * len(other.encode()))
+    return round(total)
+
+
+def cost(messages: Iterable[PromptMessage]) -> int:
+    return sum(estimate_tokens(message.content) + _TEMPLATE_TOKENS for message in messages)
+
+
+def shorten(text: str, tokens: int) -> str:
+    """Keep the start and the end, where people put what matters."""
+    kept, short = len(text), text
+    while (size := estimate_tokens(short)) > tokens and kept > 2:
+        kept = max(2, min(kept - 1, kept * tokens // size))
+        short = f"{text[: kept // 2]} … {text[-(kept // 2) :]}"
+    return short

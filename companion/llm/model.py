@@ -1,0 +1,136 @@
+"""A chat model as the rest of the product sees it: a bounded, cancellable stream of its answer."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from typing import Any, cast
+
+from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, SystemMessage
+
+from companion.errors import ModelError, ModelTimeout, ModelUnavailable
+from companion.hub import Progress
+from companion.llm.messages import PromptMessage, cost
+from companion.llm.providers import Endpoint, Sampling
+from companion.llm.queue import ModelQueue
+from companion.llm.reasoning import ReasoningFilter, Restart
+from companion.llm.spec import ModelSpec
+
+_MESSAGE_TYPES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
+_END_KEYS = ("finish_reason", "done_reason", "stop_reason")
+_SLOWEST_TOKENS_READ_PER_SECOND = 6
+# A fast model's opening is gathered this long, so that unmarked reasoning is known by its end before any is shown.
+_OPENING_SECONDS = 0.3
+
+
+class CutShort:
+    """The token limit ended the answer, so its last sentence may be unfinished."""
+
+
+Piece = str | Restart | CutShort
+
+
+class LanguageModel:
+    """A model on a server that somebody else runs. `EmbeddedModel` runs its own."""
+
+    def __init__(self, spec: ModelSpec, *, context_tokens: int, timeout: float, seats: int) -> None:
+        self.spec = spec
+        self.context_tokens = context_tokens
+        self.queue = ModelQueue(seats)
+        self.endpoint: Endpoint | None = None
+        self.progress = Progress("loading", str(spec))
+        self._timeout = timeout
+        self._usable = asyncio.Event()
+        self._reasons_unmarked = False
+
+    async def run(self, warm_with: Sequence[PromptMessage] = ()) -> None:
+        """Make the model usable, and keep it so until cancelled."""
+        assert self.endpoint
+        await asyncio.to_thread(self.endpoint.chat_model)
+        self.progress = Progress("ready")
+        self._usable.set()
+        await asyncio.Event().wait()
+
+    async def status(self) -> Progress:
+        if self.progress.state == "ready" and self.endpoint and not await self.endpoint.is_reachable():
+            return Progress("unreachable", str(self.spec))
+        return self.progress
+
+    async def wait_until_usable(self) -> None:
+        await self._usable.wait()
+
+    async def complete(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> str:
+        text = ""
+        async with aclosing(self.stream(prompt, sampling)) as pieces:
+            async for piece in pieces:
+                if not isinstance(piece, CutShort):
+                    text = "" if isinstance(piece, Restart) else text + piece
+        return text.strip()
+
+    async def stream(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> AsyncGenerator[Piece]:
+        """Yield the answer without its reasoning. Closing this closes the connection, which stops the model."""
+        await self.wait_until_usable()
+        arrived: asyncio.Queue[str | None] = asyncio.Queue()
+        request = asyncio.create_task(self._request(prompt, sampling, arrived))
+        request.add_done_callback(lambda _: arrived.put_nowait(None))
+        reasoning = ReasoningFilter(starts_inside=self._reasons_unmarked)
+        try:
+            text = await arrived.get()
+            await asyncio.wait([request], timeout=_OPENING_SECONDS)
+            while text is not None:
+                ended = False
+                while not arrived.empty():
+                    more = arrived.get_nowait()
+                    text, ended = text + (more or ""), more is None
+                for piece in reasoning.feed(text):
+                    yield piece
+                text = None if ended else await arrived.get()
+            was_cut = await request
+            self._reasons_unmarked = reasoning.met_bare_end
+            yield CutShort() if was_cut else reasoning.finish()
+        finally:
+            self._reasons_unmarked |= reasoning.met_bare_end
+            request.cancel()
+            await asyncio.gather(request, return_exceptions=True)
+
+    async def _request(
+        self, prompt: Sequence[PromptMessage], sampling: Sampling, arrived: asyncio.Queue[str | None]
+    ) -> bool:
+        assert self.endpoint
+        messages = [_MESSAGE_TYPES[message.role](message.content) for message in prompt]
+        reading = cost(prompt) / _SLOWEST_TOKENS_READ_PER_SECOND if self.spec.reads_slowly else 0
+        stream = self.endpoint.chat_model().astream(messages, **self.endpoint.arguments(sampling))
+        ending, started = None, False
+        try:
+            async with (
+                asyncio.timeout(self._timeout + reading) as deadline,
+                aclosing(cast(AsyncGenerator[AIMessageChunk, Any], stream)) as chunks,
+            ):
+                async for chunk in chunks:
+                    ending = ending or next(filter(None, map(chunk.response_metadata.get, _END_KEYS)), None)
+                    if chunk.text:
+                        started = True
+                        arrived.put_nowait(str(chunk.text))
+                        deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
+        except TimeoutError:
+            self._on_silence()
+            raise ModelTimeout("The model stopped answering. Your message is kept; please try again.") from None
+        except Exception as error:
+            # Each SDK has its own errors, and their text can quote the prompt, so only the kind is passed on.
+            raise _explain(error, started) from None
+        if not ending:
+            raise ModelError("The model's answer broke off. Your message is kept; please try again.")
+        return ending in ("length", "max_tokens")
+
+    def _on_silence(self) -> None:
+        """Nothing can be done about somebody else's server."""
+
+
+def _explain(error: Exception, started: bool) -> ModelError:
+    status = getattr(error, "status_code", None)
+    cause = f"HTTP {status}" if status and status > 0 else type(error).__name__
+    if started:
+        return ModelError(f"The model's answer broke off ({cause}). Your message is kept; please try again.")
+    hint = {401: "its key was refused", 403: "its key was refused", 404: "its server has no model of that name"}
+    return ModelUnavailable(
+        f"The model is not available ({hint.get(status or 0, cause)}). Your message is kept; please try again."
+    )

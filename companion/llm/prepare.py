@@ -1,0 +1,115 @@
+"""From what follows `local:` to a GGUF file on this disk, doing each download and conversion once."""
+
+import hashlib
+import json
+import re
+from asyncio import to_thread
+from contextlib import suppress
+from pathlib import Path
+
+from companion import hub
+from companion.errors import SetupError
+from companion.hub import NotOnHub, Progress, Report
+from companion.llm.convert import check_convertible, convert
+
+# Built by llama.cpp's own makers: a third of the download, and nothing to convert.
+READY_MADE = {"HuggingFaceTB/SmolLM3-3B": ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf")}
+
+_HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:[/:]((?:\w[\w.-]*/)*\w[\w.-]*\.gguf))?")
+_PREFERRED_QUANTISATIONS = ("q4_k_m", "q4_0", "q8_0")
+
+
+def check_source(source: str) -> None:
+    """Refuse at once what no download could mend."""
+    path = Path(source).expanduser()
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.read(4) != b"GGUF":
+                raise SetupError(f"{path} is not a GGUF file. Give a GGUF file, or a safetensors model's folder.")
+    elif path.is_dir():
+        if not (path / "config.json").exists():
+            raise SetupError(f"{path} has no config.json. Give a GGUF file, or a safetensors model's folder.")
+    elif not (name := _HUB_NAME.fullmatch(source)) or name[1].endswith(".gguf"):
+        raise SetupError(f"There is no file {source}, and it is not a hub name such as OWNER/MODEL.")
+
+
+async def prepare(source: str, report: Report) -> Path:
+    check_source(source)
+    path = Path(source).expanduser().resolve()  # noqa: ASYNC240
+    if path.is_file():
+        return path
+    if path.is_dir():
+        return await _from_folder(path, report)
+    name = _HUB_NAME.fullmatch(source)
+    assert name
+    repo, file = name.groups()
+    async with hub.exclusively(repo):
+        return await hub.fetch(repo, [file], report) / file if file else await _from_repository(repo, report)
+
+
+async def _from_folder(folder: Path, report: Report) -> Path:
+    versions = [(str(file), file.stat().st_mtime_ns) for file in sorted(folder.glob("*.safetensors"))]  # noqa: ASYNC240
+    name = f"local/{folder.name}-{hashlib.sha256(repr(versions).encode()).hexdigest()[:12]}"
+    target = hub.folder_for(name) / "model.gguf"
+    async with hub.exclusively(name):
+        if not target.exists():
+            await _convert(folder, target, folder.name, report)
+    return target
+
+
+async def _from_repository(repo: str, report: Report) -> Path:
+    target = hub.folder_for(repo) / "model.gguf"
+    if target.exists():
+        return target
+    if ready_made := await _ready_made(repo, report):
+        target.parent.mkdir(exist_ok=True)
+        return ready_made.replace(target)
+    try:
+        folder = await hub.fetch(repo, ["config.json", "tokenizer.json", "tokenizer_config.json"], report)
+    except NotOnHub:
+        file = _best_gguf(repo, await hub.list_files(repo))
+        return (await hub.fetch(repo, [file], report) / file).replace(target)
+    check_convertible(json.loads((folder / "config.json").read_bytes()))
+    with suppress(NotOnHub):
+        await hub.fetch(repo, ["chat_template.jinja"], report)
+    shards = await _shard_names(repo, report)
+    await hub.fetch(repo, shards, report)
+    await _convert(folder, target, repo, report)
+    for shard in shards:
+        (folder / shard).unlink()
+    return target
+
+
+async def _ready_made(repo: str, report: Report) -> Path | None:
+    if repo in READY_MADE:
+        publisher, file = READY_MADE[repo]
+        with suppress(NotOnHub):
+            return await hub.fetch(publisher, [file], report) / file
+    return None
+
+
+def _best_gguf(repo: str, files: list[str]) -> str:
+    for quantisation in _PREFERRED_QUANTISATIONS:
+        for file in files:
+            if file.lower().endswith(f"{quantisation}.gguf") and "mmproj" not in file:
+                return file
+    raise SetupError(f"{repo} has no safetensors model and no usual GGUF file. Name one: local:{repo}/FILE.gguf")
+
+
+async def _shard_names(repo: str, report: Report) -> list[str]:
+    index = "model.safetensors.index.json"
+    try:
+        folder = await hub.fetch(repo, [index], report)
+    except NotOnHub:
+        return ["model.safetensors"]
+    return sorted({Path(shard).name for shard in json.loads((folder / index).read_bytes())["weight_map"].values()})
+
+
+async def _convert(source: Path, target: Path, name: str, report: Report) -> None:
+    target.parent.mkdir(exist_ok=True)
+    steps = convert(source, target)
+    try:
+        while step := await to_thread(next, steps, None):
+            report(Progress("converting", name, *step))
+    except (KeyError, ValueError, FileNotFoundError) as error:
+        raise SetupError(f"{source} is not a whole safetensors model ({error!r}). Download it again.") from error

@@ -1,0 +1,122 @@
+"""One LangChain chat model for each provider, set up so that it is bounded and tells no third party."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from langchain_core.language_models import BaseChatModel
+from pydantic import SecretStr
+
+from companion.errors import SetupError
+from companion.llm.spec import ModelSpec
+
+_DEFAULT_URLS = {
+    "ollama": "http://127.0.0.1:11434",
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+}
+_KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
+_LISTING_PATHS = {"local": "/models", "openai": "/models", "ollama": "/api/tags", "anthropic": "/v1/models"}
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    max_tokens: int = 220
+    temperature: float = 0.7
+    seed: int | None = None
+
+
+def forbid_tracing() -> None:
+    """An inherited LangSmith variable would upload whole conversations."""
+    for name in list(os.environ):
+        if name.startswith(("LANGSMITH_", "LANGCHAIN_TRACING")):
+            del os.environ[name]
+
+
+class Endpoint:
+    """Where a model answers, and how to ask it."""
+
+    def __init__(self, spec: ModelSpec, url: str | None, context_tokens: int, key: str | None = None) -> None:
+        forbid_tracing()
+        self.spec = spec
+        self.url = (url or _DEFAULT_URLS[spec.provider]).rstrip("/")
+        self.is_remote = httpx.URL(self.url).host not in _LOOPBACK
+        self._context_tokens = context_tokens
+        variable = _KEY_VARIABLES.get(spec.provider)
+        self._key = key or (os.environ.get(variable) if variable else None)
+        if variable and not url and not self._key:
+            raise SetupError(f"{spec} needs a key. Set {variable}, or give the --base-url of your own server.")
+        self._chat: BaseChatModel | None = None
+
+    def chat_model(self) -> BaseChatModel:
+        """Slow the first time, as it imports the provider's SDK."""
+        self._chat = self._chat or self._build()
+        return self._chat
+
+    def arguments(self, sampling: Sampling) -> dict[str, Any]:
+        limits: dict[str, Any] = {"temperature": sampling.temperature}
+        if sampling.seed is not None:
+            limits["seed"] = sampling.seed
+        match self.spec.provider:
+            case "anthropic":
+                return {"max_tokens": sampling.max_tokens}
+            case "ollama":
+                # These replace all of the model's options, and a changed `num_ctx` would reload it.
+                return {"options": {**limits, "num_ctx": self._context_tokens, "num_predict": sampling.max_tokens}}
+            case _ if self.url == _DEFAULT_URLS["openai"]:
+                # OpenAI's reasoning models refuse a temperature, and spend tokens before they answer.
+                return {"max_completion_tokens": sampling.max_tokens + 2000}
+            case _:
+                # LangChain would rename it to `max_completion_tokens`, which not every compatible server obeys.
+                return {**limits, "extra_body": {"max_tokens": sampling.max_tokens}}
+
+    async def is_reachable(self) -> bool:
+        try:
+            async with httpx.AsyncClient(timeout=3, trust_env=self.is_remote) as client:
+                response = await client.get(self.url + _LISTING_PATHS[self.spec.provider], headers=self._headers())
+        except httpx.HTTPError:
+            return False
+        if self.spec.provider == "ollama" and response.is_success:
+            pulled = {model["name"].lower() for model in response.json()["models"]}
+            return bool(pulled & {self.spec.name.lower(), f"{self.spec.name.lower()}:latest"})
+        # A compatible server need not list its models, so any answer but a refusal or an outage will do.
+        return response.status_code not in (401, 403, 502, 503, 504)
+
+    def _headers(self) -> dict[str, str]:
+        if self.spec.provider == "anthropic":
+            return {"x-api-key": self._key or "none", "anthropic-version": "2023-06-01"}
+        return {"Authorization": f"Bearer {self._key}"} if self._key else {}
+
+    def _build(self) -> BaseChatModel:
+        key = SecretStr(self._key or "none")
+        if self.spec.provider == "anthropic":
+            from langchain_anthropic import ChatAnthropic
+
+            options: dict[str, Any] = {"model": self.spec.name, "max_retries": 0}
+            return ChatAnthropic(base_url=self.url, api_key=key, **options)
+        if self.spec.provider == "ollama":
+            from langchain_ollama import ChatOllama
+
+            return ChatOllama(
+                model=self.spec.name,
+                base_url=self.url,
+                reasoning=False,
+                keep_alive=-1,
+                client_kwargs={"trust_env": self.is_remote},
+            )
+        from langchain_openai import ChatOpenAI
+        from openai import DefaultAsyncHttpxClient
+
+        return ChatOpenAI(
+            model="local" if self.spec.provider == "local" else self.spec.name,
+            base_url=self.url,
+            api_key=key,
+            max_retries=0,
+            use_responses_api=False,
+            # `LanguageModel` keeps the time, and allows for a CPU that reads a long prompt.
+            stream_chunk_timeout=None,
+            # A proxy from the environment must not see what is meant for this machine.
+            http_async_client=DefaultAsyncHttpxClient(trust_env=self.is_remote),
+        )

@@ -1,0 +1,1 @@
+"""Risk and the crisis protocol."""

@@ -1,0 +1,53 @@
+"""Everything an operator can set. Each field is a flag of `companion serve` and a `COMPANION_*` variable."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StringConstraints, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from companion.errors import BadInput
+from companion.folders import default_data
+
+DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
+MAX_MESSAGE_CHARACTERS = 20_000
+MAX_FRAME_BYTES = 256 * 1024
+MAX_JSON_DEPTH = 100
+
+Url = Annotated[str, StringConstraints(pattern=r"^https?://[^\s/]+")]
+Country = Annotated[str, StringConstraints(pattern=r"^[A-Za-z]{2}$", to_upper=True)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="COMPANION_", env_ignore_empty=True, frozen=True)
+
+    data: Path = Field(default_factory=default_data, description="folder for accounts, conversations and memory")
+    host: str = Field("127.0.0.1", description="address to listen on")
+    port: int = Field(8000, ge=0, le=65535, description="port to listen on; 0 picks a free one")
+    allowed_hosts: str = Field("", description="comma-separated names by which people reach this server")
+    signup: Literal["auto", "open", "invitation"] = Field("auto", description="auto is open on loopback only")
+    model: str = Field(DEFAULT_MODEL, description="local:HUB_ID_OR_PATH, ollama:NAME, openai:NAME or anthropic:NAME")
+    base_url: Url | None = Field(None, description="address of the model's server")
+    judge_model: str | None = Field(None, description="model that judges crisis replies, or off; default: --model")
+    judge_base_url: Url | None = Field(None, description="address of the judge's server, if it is another")
+    model_timeout: float = Field(60, gt=0, description="seconds that the model may stay silent")
+    context_tokens: int | None = Field(None, ge=2048, description="size of the model's context")
+    parallel_replies: int | None = Field(None, ge=1, description="requests sent to the model's server at once")
+    database_url: str | None = Field(None, description="a sqlite:/// URL; default: a file in the data folder")
+    chroma_url: str | None = Field(None, description="a Chroma server (not supported yet)")
+    workers: int = Field(1, ge=1, description="server processes (the embedded stores allow one)")
+    messages_per_minute: int = Field(30, ge=1, description="limit for each person")
+    country: Country | None = Field(None, description="two-letter code for crisis lines, until a person chooses")
+    crisis_lines: Path | None = Field(None, description="TOML file that overrides the table of crisis lines")
+    all_minors: bool = Field(False, description="hold everyone to the stricter mode for under-18s")
+    alert_url: Url | None = Field(None, description="webhook that is told of crisis turns, without their text")
+    alert_secret: str | None = Field(None, repr=False, description="key that signs the webhook's requests")
+
+
+def load_settings(**given: Any) -> Settings:
+    try:
+        return Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        raise BadInput(f"--{name.replace('_', '-')} (COMPANION_{name.upper()}): {problem['msg']}.") from None
