@@ -1,0 +1,10 @@
+// The published crisis protocol needs only its switches.
+import { onLanguageChange, phrase, translatePage } from "./common/language.js";
+import { startSwitches } from "./common/switches.js";
+
+const showTitle = () => (document.title = phrase("safety.title"));
+
+translatePage();
+startSwitches();
+showTitle();
+onLanguageChange(showTitle);
