@@ -1,0 +1,44 @@
+// Who is logged in. The cookie is HttpOnly, so the page never holds a token.
+import { api, onUnauthorized } from "../common/api.js";
+import { byId } from "../common/dom.js";
+import { tabStorage } from "../common/storage.js";
+
+let person = null;
+
+export const currentPerson = () => person;
+
+function remember(profile) {
+  person = profile;
+  byId("paused-note").hidden = !person.memory_paused;
+}
+
+export async function loadPerson() {
+  remember(await api.get("/me"));
+  // Another tab may have logged in as someone else since these drafts were written.
+  const owner = tabStorage.get("owner");
+  if (owner !== null && owner !== person.name) return leave();
+  tabStorage.set("owner", person.name);
+  onUnauthorized(() => leave());
+}
+
+export async function updatePerson(changes) {
+  const profile = await api.patch("/me", changes);
+  remember({ ...person, ...changes, ...profile });
+}
+
+/** Reloading is the surest way to leave none of a person's words in the page. Never resolves. */
+export function leave(farewell = "loggedOut") {
+  tabStorage.clear();
+  tabStorage.set("farewell", farewell);
+  tabStorage.seal();
+  history.replaceState(null, "", location.pathname);
+  location.reload();
+  return new Promise(() => {});
+}
+
+/** Why the last page was left, if it was. It is told once. */
+export function takeFarewell() {
+  const farewell = tabStorage.get("farewell");
+  tabStorage.set("farewell", null);
+  return farewell;
+}

@@ -1,0 +1,263 @@
+// Joins the socket, the outbox and the open conversation to the page.
+import { leave, loadPerson } from "../account/session.js";
+import { api } from "../common/api.js";
+import { byId } from "../common/dom.js";
+import { explain, onLanguageChange, phrase } from "../common/language.js";
+import { addressOf, conversationInAddress } from "./address.js";
+import { Composer } from "./composer.js";
+import { ConversationList } from "./conversation-list.js";
+import { Conversation } from "./conversation.js";
+import { closeMenu } from "./menu.js";
+import { onStarter, showOpening } from "./opening.js";
+import { Outbox } from "./outbox.js";
+import { checkServer } from "./readiness.js";
+import { jumpToLatest, keepingPlace, startScrolling } from "./scrolling.js";
+import { ChatSocket } from "./socket.js";
+import { mention, report } from "./status-line.js";
+import { Transcript } from "./transcript.js";
+
+function describeWait({ position, sentences }) {
+  if (!position || sentences.length) return phrase("status.replying");
+  return position === 1 ? phrase("status.next") : phrase("status.queued", { position });
+}
+
+export class Chat {
+  #socket = new ChatSocket({
+    opened: () => this.#connected(),
+    received: (frame) => this.#receive(frame),
+    dropped: () => this.#disconnected(),
+    loggedOut: () => leave(),
+  });
+  #outbox = new Outbox(this.#socket);
+  #list = new ConversationList({ deleted: (id) => this.#deleted(id) });
+  #composer = new Composer({ send: (text) => this.#send(text), stop: () => this.#stop() });
+  #transcript = new Transcript({ retry: (id) => this.#retry(id), edit: (id) => this.#edit(id) });
+  #open = new Conversation(null);
+  #latestLoad = 0;
+  #wasDropped = false;
+
+  start() {
+    startScrolling();
+    onLanguageChange(() => this.#render());
+    onStarter((text) => this.#write(text));
+    byId("skip").addEventListener("click", () => this.#composer.focus());
+    byId("new-conversation").addEventListener("click", () => this.#begin());
+    addEventListener("hashchange", () => this.#show(conversationInAddress()));
+    addEventListener("online", () => this.#socket.connect());
+    addEventListener("focus", () => this.#returned());
+    document.addEventListener("visibilitychange", () => document.hidden || this.#returned());
+
+    this.#show(conversationInAddress());
+    this.#list.refresh();
+    this.#socket.connect();
+    // On a phone, focus would raise the keyboard over the greeting.
+    if (matchMedia("(pointer: fine)").matches && !document.querySelector("dialog[open]")) this.#composer.focus();
+  }
+
+  refresh() {
+    this.#list.refresh();
+    this.#load();
+  }
+
+  /** Drop every local copy of a forgotten message, or a reconnection would store it again. */
+  forgot(messageId) {
+    const message = this.#open.messages.find(({ id }) => id === messageId);
+    const turn = message && this.#outbox.find(message.client_id);
+    if (turn) this.#outbox.remove(turn);
+    this.refresh();
+  }
+
+  // What the person does
+
+  #send(text) {
+    this.#outbox.add(text, this.#open.id);
+    report("passing", null);
+    this.#render();
+    jumpToLatest();
+  }
+
+  #stop() {
+    const turn = this.#awaitedTurn();
+    if (turn) this.#outbox.stop(turn);
+    this.#render();
+  }
+
+  #retry(id) {
+    const { text } = this.#open.find(id) ?? this.#outbox.find(id);
+    this.#outbox.resume(id, text, this.#open.id);
+    this.#render();
+  }
+
+  #edit(id) {
+    const turn = this.#outbox.find(id);
+    this.#outbox.remove(turn);
+    this.#render();
+    this.#write(turn.text);
+  }
+
+  #write(text) {
+    this.#composer.insert(text);
+    this.#composer.focus();
+  }
+
+  #begin() {
+    if (this.#open.id !== null) history.pushState(null, "", addressOf(null));
+    this.#show(null);
+    closeMenu();
+    this.#composer.focus();
+  }
+
+  #deleted(id) {
+    for (const turn of this.#outbox.within(id)) this.#outbox.remove(turn);
+    this.#composer.discardDraftOf(id);
+    if (id !== this.#open.id) return;
+    history.replaceState(null, "", addressOf(null));
+    this.#show(null);
+  }
+
+  /** Another tab may have added to a conversation, changed a setting or logged out. */
+  #returned() {
+    this.#socket.connect();
+    loadPerson().then(() => this.refresh(), checkServer);
+  }
+
+  // The open conversation
+
+  #show(id) {
+    this.#open = new Conversation(id);
+    this.#composer.showDraftOf(id);
+    this.#list.markCurrent(id);
+    this.#render();
+    jumpToLatest();
+    this.#load();
+  }
+
+  async #load() {
+    const { id, revision, loaded } = this.#open;
+    const load = ++this.#latestLoad;
+    if (id === null) return;
+    let history;
+    try {
+      history = await api.get(`/conversations/${encodeURIComponent(id)}`);
+    } catch (error) {
+      if (load !== this.#latestLoad) return;
+      if (error.status === 404) this.#vanished(id);
+      if (error.status === 404 || !loaded) mention(() => explain(error));
+      return;
+    }
+    if (load !== this.#latestLoad) return;
+    if (revision !== this.#open.revision) return this.#load();
+
+    if (!loaded) this.#transcript.muteBriefly();
+    this.#open.load(history);
+    this.#reconcileOutbox();
+    this.#render();
+  }
+
+  /** The history is the truth about every message that the server has stored. */
+  #reconcileOutbox() {
+    const open = this.#open;
+    for (const turn of this.#outbox.within(open.id)) {
+      const state = open.find(turn.id)?.state;
+      const settledElsewhere = turn.stored && turn.error && state !== "failed";
+      if (state === "answered" || settledElsewhere) this.#outbox.remove(turn);
+    }
+    for (const { state, client_id, text } of open.messages) {
+      if (state === "waiting" && client_id && !this.#outbox.find(client_id)) this.#outbox.resume(client_id, text, open.id);
+    }
+  }
+
+  #vanished(id) {
+    this.#outbox.rescue(id);
+    this.#composer.carryDraftTo(null);
+    history.replaceState(null, "", addressOf(null));
+    this.#show(null);
+  }
+
+  #named(id) {
+    this.#open.id = id;
+    this.#composer.carryDraftTo(id);
+    this.#list.markCurrent(id);
+    history.replaceState(null, "", addressOf(id));
+  }
+
+  // What the server says
+
+  #connected() {
+    report("connection", null);
+    this.#outbox.flush();
+    this.#render();
+    if (!this.#wasDropped) return;
+    checkServer();
+    this.refresh();
+  }
+
+  async #disconnected() {
+    this.#wasDropped = true;
+    this.#outbox.connectionLost();
+    report("connection", () => phrase("status.reconnecting"));
+    this.#render();
+    // A refused handshake carries no close code, so ask whether the login still holds.
+    if ((await checkServer())?.signed_in === false) leave();
+  }
+
+  #receive(frame) {
+    const turn = this.#outbox.find(frame.id);
+    if (turn) this.#advance(turn, frame);
+    if (frame.type === "notice") this.#open.addNotice(frame);
+    if (frame.type === "error" && frame.id == null) mention(() => explain(frame));
+    this.#render();
+  }
+
+  #advance(turn, frame) {
+    // A frame belongs to its message's conversation, which need not be the one on screen.
+    const open = turn.conversation === this.#open.id ? this.#open : null;
+    switch (frame.type) {
+      case "ack":
+        this.#outbox.acknowledge(turn, String(frame.conversation));
+        if (open?.id === null) this.#named(turn.conversation);
+        open?.record(turn, "waiting");
+        this.#list.refresh();
+        break;
+      case "queue":
+        turn.position = frame.position;
+        break;
+      case "sentence":
+        turn.sentences.push((frame.separator ?? " ") + frame.text);
+        break;
+      case "resources":
+        open?.offerResources(turn, frame.items);
+        break;
+      case "done":
+        this.#outbox.remove(turn);
+        open?.answer(turn, frame);
+        this.#list.refresh();
+        break;
+      case "error":
+        this.#outbox.fail(turn, frame);
+        if (turn.stored) open?.record(turn, "failed");
+        if (frame.code === "not_found") this.refresh();
+        if (frame.code === "model_unavailable") checkServer();
+        break;
+    }
+  }
+
+  // Drawing
+
+  #awaitedTurn() {
+    const waiting = this.#outbox.within(this.#open.id).filter((turn) => !turn.error);
+    return waiting.find((turn) => turn.sentences.length) ?? waiting[0];
+  }
+
+  #render() {
+    const entries = this.#open.entries(this.#outbox.within(this.#open.id));
+    const awaited = this.#awaitedTurn();
+    keepingPlace(() => {
+      showOpening(this.#open.loaded && entries.length === 0);
+      this.#transcript.show(entries);
+      this.#transcript.showArriving(awaited);
+      this.#composer.offerStop(Boolean(awaited));
+      report("turn", awaited && (() => describeWait(awaited)));
+    });
+  }
+}

@@ -1,0 +1,109 @@
+// Messages that have no reply yet, in every conversation. An id never changes, so resending is harmless.
+import { language } from "../common/language.js";
+import { tabStorage } from "../common/storage.js";
+
+// crypto.randomUUID needs https, which a home server often lacks.
+function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(16));
+  return Array.from(bytes, (byte) => byte.toString(16).padStart(2, "0")).join("");
+}
+
+function newTurn(fields) {
+  return {
+    conversation: null, // Null until the server names the new conversation.
+    stored: false, // The server has acknowledged it.
+    attempted: false, // It has left this page at least once.
+    inFlight: false, // It was sent on the socket that is open now.
+    stopWanted: false,
+    position: 0,
+    sentences: [],
+    error: null,
+    ...fields,
+  };
+}
+
+export class Outbox {
+  #socket;
+  #turns = (tabStorage.get("outbox") ?? []).map(newTurn);
+
+  constructor(socket) {
+    this.#socket = socket;
+  }
+
+  find(id) {
+    return this.#turns.find((turn) => turn.id === id);
+  }
+
+  within(conversation) {
+    return this.#turns.filter((turn) => turn.conversation === conversation);
+  }
+
+  add(text, conversation) {
+    this.#turns.push(newTurn({ id: newId(), text, conversation }));
+    this.flush();
+  }
+
+  /** Take up a message that the server already holds, to hear its reply or to try it again. */
+  resume(id, text, conversation) {
+    if (!this.find(id)) this.#turns.push(newTurn({ id, text, conversation, stored: true, attempted: true }));
+    this.find(id).error = null;
+    this.flush();
+  }
+
+  flush() {
+    let openerIsOut = false;
+    for (const turn of this.#turns.filter(({ error }) => !error)) {
+      // Two messages sent with no conversation would open two conversations.
+      if (turn.conversation === null && openerIsOut) continue;
+      openerIsOut ||= turn.conversation === null;
+      const { id, text, conversation } = turn;
+      turn.inFlight ||= this.#socket.send({ type: "message", id, text, conversation, language: language() });
+      turn.attempted ||= turn.inFlight;
+    }
+    this.#keep();
+  }
+
+  connectionLost() {
+    for (const turn of this.#turns) turn.inFlight = false;
+  }
+
+  acknowledge(turn, conversation) {
+    if (turn.conversation === null) for (const held of this.within(null)) held.conversation = conversation;
+    // The server replays every sentence after an acknowledgement.
+    Object.assign(turn, { conversation, stored: true, sentences: [], position: 0 });
+    if (turn.stopWanted) this.stop(turn);
+    this.flush();
+  }
+
+  stop(turn) {
+    if (!turn.attempted) this.fail(turn, { code: "stopped" });
+    else turn.stopWanted = !(turn.stored && this.#socket.send({ type: "stop", id: turn.id }));
+  }
+
+  fail(turn, { code, message }) {
+    Object.assign(turn, { error: { code, message }, inFlight: false, stopWanted: false, sentences: [], position: 0 });
+    this.flush();
+  }
+
+  remove(turn) {
+    this.#turns = this.#turns.filter((other) => other !== turn);
+    this.#keep();
+  }
+
+  /** Their conversation is gone. Words that never reached it wait in a new one, for the person to decide. */
+  rescue(conversation) {
+    for (const turn of this.within(conversation)) {
+      if (turn.stored) this.remove(turn);
+      else Object.assign(turn, { conversation: null, inFlight: false, error: { code: "unanswered" } });
+    }
+    this.#keep();
+  }
+
+  /** Stored messages come back with their history, so only the others need keeping across a reload. */
+  #keep() {
+    const unstored = this.#turns
+      .filter((turn) => !turn.stored)
+      .map(({ id, text, conversation, attempted, error }) => ({ id, text, conversation, attempted, error }));
+    tabStorage.set("outbox", unstored.length ? unstored : null);
+  }
+}
