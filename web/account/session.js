@@ -1,9 +1,11 @@
 // Who is logged in. The cookie is HttpOnly, so the page never holds a token.
 import { api, onUnauthorized } from "../common/api.js";
 import { byId } from "../common/dom.js";
-import { tabStorage } from "../common/storage.js";
+import { deviceStorage, tabStorage } from "../common/storage.js";
 
+const NEVER = new Promise(() => {});
 let person = null;
+let erasing = false;
 
 export const currentPerson = () => person;
 
@@ -26,14 +28,27 @@ export async function updatePerson(changes) {
   remember({ ...person, ...changes, ...profile });
 }
 
+export async function erasePerson() {
+  erasing = true;
+  try {
+    await api.delete("/me");
+  } finally {
+    erasing = false;
+  }
+  deviceStorage.clear({ except: ["theme", "language"] });
+  leave("erased");
+}
+
 /** Reloading is the surest way to leave none of a person's words in the page. Never resolves. */
 export function leave(farewell = "loggedOut") {
+  // Erasing closes the socket, and a reload at that moment would cut the request short.
+  if (erasing) return NEVER;
   tabStorage.clear();
   tabStorage.set("farewell", farewell);
   tabStorage.seal();
   history.replaceState(null, "", location.pathname);
   location.reload();
-  return new Promise(() => {});
+  return NEVER;
 }
 
 /** Why the last page was left, if it was. It is told once. */

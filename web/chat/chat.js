@@ -136,9 +136,9 @@ export class Chat {
     const { id, revision, loaded } = this.#open;
     const load = ++this.#latestLoad;
     if (id === null) return;
-    let history;
+    let stored;
     try {
-      history = await api.get(`/conversations/${encodeURIComponent(id)}`);
+      stored = await api.get(`/conversations/${encodeURIComponent(id)}`);
     } catch (error) {
       if (load !== this.#latestLoad) return;
       if (error.status === 404) this.#vanished(id);
@@ -149,7 +149,7 @@ export class Chat {
     if (revision !== this.#open.revision) return this.#load();
 
     if (!loaded) this.#transcript.muteBriefly();
-    this.#open.load(history);
+    this.#open.load(stored);
     this.#reconcileOutbox();
     this.#render();
   }

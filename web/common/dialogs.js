@@ -27,6 +27,12 @@ export function startDialogs() {
   document.querySelectorAll("dialog:not(.drawer), #menu").forEach(closeOnBackdrop);
 }
 
+/** A dialog would otherwise reopen wherever it was last scrolled to. */
+export function openPanel(dialog) {
+  dialog.showModal();
+  dialog.querySelector(".panel-body").scrollTop = 0;
+}
+
 /** Ask before something that cannot be undone. `subject` names a "confirm." group of phrases. */
 export function confirmed(subject, quote = "") {
   const dialog = byId("confirm");

@@ -119,6 +119,7 @@ export default {
   "plan.unsaved": "Not saved yet. Your words are kept in this tab.",
   "plan.unloaded": "Your saved plan could not be loaded. What you write is kept in this tab.",
   "plan.guest": "Kept in this tab only. Print it, or log in to save it.",
+  "plan.tooLong": "Not saved yet: a step is over 4,000 characters.",
   "plan.full": "This step is full: it holds 4,000 characters.",
 
   "memory.title": "Memory",

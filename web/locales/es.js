@@ -14,7 +14,7 @@ export default {
   "disclosure.ai": "Esto es una IA, no es terapia ni un servicio de emergencias.",
   "disclosure.checks":
     "Las respuestas se revisan automáticamente, y quien administra este servidor puede leer los intercambios que queden marcados. Nadie vigila en tiempo real.",
-  "disclosure.remote": "Tus mensajes se envían al servicio de IA que eligió quien lo administra.",
+  "disclosure.remote": "Tus mensajes se envían al servicio de IA que eligió quien administra el servidor.",
   "disclosure.link": "Cómo funciona la seguridad",
 
   "entry.signUp.title": "Crea tu cuenta",
@@ -119,6 +119,7 @@ export default {
   "plan.unsaved": "Aún sin guardar. Tus palabras se conservan en esta pestaña.",
   "plan.unloaded": "No se pudo cargar tu plan guardado. Lo que escribas se conserva en esta pestaña.",
   "plan.guest": "Solo se conserva en esta pestaña. Imprímelo o inicia sesión para guardarlo.",
+  "plan.tooLong": "Aún sin guardar: un paso supera los 4000 caracteres.",
   "plan.full": "Este paso está lleno: admite 4000 caracteres.",
 
   "memory.title": "Memoria",

@@ -1,5 +1,6 @@
 // The human help dialog. It opens at once with what is known, and never waits for the network.
 import { currentPerson, updatePerson } from "../account/session.js";
+import { openPanel } from "../common/dialogs.js";
 import { byId, setText } from "../common/dom.js";
 import { explain, language, onLanguageChange, phrase } from "../common/language.js";
 import { tabStorage } from "../common/storage.js";
@@ -46,7 +47,7 @@ async function chooseCountry() {
 }
 
 function open() {
-  byId("help").showModal();
+  openPanel(byId("help"));
   refresh();
 }
 

@@ -3,7 +3,7 @@ import { currentPerson, updatePerson } from "../account/session.js";
 import { isTooLong } from "../chat/composer.js";
 import { api, ApiError } from "../common/api.js";
 import { shortDate } from "../common/dates.js";
-import { confirmed } from "../common/dialogs.js";
+import { confirmed, openPanel } from "../common/dialogs.js";
 import { byId, element } from "../common/dom.js";
 import { button, explain, phrase, phrased } from "../common/language.js";
 
@@ -127,7 +127,7 @@ function open() {
   more.hidden = true;
   list.replaceChildren();
   tell("");
-  byId("memory").showModal();
+  openPanel(byId("memory"));
   load();
 }
 

@@ -1,6 +1,7 @@
 // The person's own safety plan. Each keystroke is kept in the tab until the server has it.
 import { currentPerson } from "../account/session.js";
 import { api } from "../common/api.js";
+import { openPanel } from "../common/dialogs.js";
 import { byId, element, setText } from "../common/dom.js";
 import { phrase, phrased } from "../common/language.js";
 import { tabStorage } from "../common/storage.js";
@@ -61,7 +62,8 @@ function sync() {
   lastSync = lastSync.then(exchangeWithServer).then(
     () => true,
     () => {
-      if (hasUnsavedWords()) note("plan.unsaved");
+      if (STEPS.some((step) => textOf(step).length > STEP_LIMIT)) note("plan.tooLong");
+      else if (hasUnsavedWords()) note("plan.unsaved");
       else if (!stored) note("plan.unloaded");
       return false;
     },
@@ -119,7 +121,7 @@ function open() {
   note(currentPerson() ? null : "plan.guest");
   renderLines();
   renderFields();
-  dialog.showModal();
+  openPanel(dialog);
   sync();
 }
 

@@ -1,9 +1,8 @@
-import { currentPerson, leave, updatePerson } from "../account/session.js";
+import { currentPerson, erasePerson, leave, updatePerson } from "../account/session.js";
 import { api } from "../common/api.js";
-import { confirmed } from "../common/dialogs.js";
+import { confirmed, openPanel } from "../common/dialogs.js";
 import { byId } from "../common/dom.js";
 import { explain, phrase } from "../common/language.js";
-import { deviceStorage } from "../common/storage.js";
 import { saveUnsavedPlan } from "./safety-plan.js";
 
 const minor = byId("settings-minor");
@@ -26,18 +25,14 @@ async function logOut() {
 }
 
 async function erase() {
-  if (!(await confirmed("account"))) return;
-  // First, because the socket may close, and reload the page, before the answer comes.
-  deviceStorage.clear({ except: ["theme", "language"] });
-  await api.delete("/me");
-  leave("erased");
+  if (await confirmed("account")) await erasePerson();
 }
 
 function open() {
   byId("settings-name").textContent = phrase("settings.name", { name: currentPerson().name });
   minor.checked = currentPerson().minor;
   problem.textContent = "";
-  byId("settings").showModal();
+  openPanel(byId("settings"));
 }
 
 export function startSettings() {
