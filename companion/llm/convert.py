@@ -151,7 +151,9 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str,
     writer.add_tokenizer_pre(_PRE_TOKENIZERS[first_step])
     writer.add_token_list([text for text, _ in tokens])
     writer.add_token_types([kind for _, kind in tokens])
-    writer.add_token_merges([pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]])
+    writer.add_token_merges(
+        [pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]]
+    )
     writer.add_eos_token_id(int(np.ravel(config["eos_token_id"])[0]))
     writer.add_add_bos_token(False)
     writer.add_chat_template(_chat_template(source, config))

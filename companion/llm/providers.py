@@ -115,6 +115,8 @@ class Endpoint:
             api_key=key,
             max_retries=0,
             use_responses_api=False,
+            # llama.cpp closes idle connections without notice, and a request that races with that is lost.
+            default_headers=None if self.url == _DEFAULT_URLS["openai"] else {"Connection": "close"},
             # `LanguageModel` keeps the time, and allows for a CPU that reads a long prompt.
             stream_chunk_timeout=None,
             # A proxy from the environment must not see what is meant for this machine.

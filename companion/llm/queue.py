@@ -38,7 +38,9 @@ class ModelQueue:
         return len(self._waiting)
 
     @asynccontextmanager
-    async def seat(self, priority: Priority, on_position: Callable[[int], None] = lambda _: None) -> AsyncIterator[None]:
+    async def seat(
+        self, priority: Priority, on_position: Callable[[int], None] = lambda _: None
+    ) -> AsyncIterator[None]:
         """`on_position` hears 1 for next in line and 0 on admission, and nothing if there was no wait."""
         waiter = _Waiter(priority, next(self._arrivals), asyncio.Event(), on_position)
         bisect.insort(self._waiting, waiter)

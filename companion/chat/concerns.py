@@ -1,0 +1,91 @@
+"""Follows each of a person's concerns through a conversation. Pure."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from companion.chat.state import Concern, Status
+from companion.signals.reading import Reading
+
+Concerns = tuple[Concern, ...]
+
+_MOST_TRACKED = 12
+_TALKED_ABOUT = 0.5
+# One trouble often spans these: a lost job and the rent, an illness and bad nights.
+_KIN = (
+    {"money", "work", "home", "legal"},
+    {"health", "sleep", "habits"},
+    {"caring", "grief", "pet", "health"},
+    {"loneliness", "friends"},
+    {"study", "future", "work"},
+    {"family", "caring", "children"},
+)
+
+
+def _are_kin(first: str, second: str) -> bool:
+    return any({first, second} <= group for group in _KIN)
+
+
+def track(concerns: Concerns, reading: Reading, message_id: str, turn: int) -> Concerns:
+    """Credit known concerns with this message's attention, and add those that it raises."""
+    updated = [
+        replace(each, attention=round(each.attention + reading.topics.get(each.topic, 0), 2)) for each in concerns
+    ]
+    if updated:
+        focus = max(updated, key=lambda each: reading.topics.get(each.topic, 0))
+        if reading.topics.get(focus.topic, 0) >= _TALKED_ABOUT:
+            updated = list(turn_to(tuple(updated), focus))
+    known = {each.topic for each in concerns}
+    updated += [
+        Concern(mention.topic, message_id, mention.start, mention.end, turn, mention.weight)
+        for mention in reading.mentions
+        if mention.topic not in known
+    ]
+    return tuple(updated[-_MOST_TRACKED:])
+
+
+def turn_to(concerns: Concerns, chosen: Concern) -> Concerns:
+    """Make one the concern being discussed. The one that was has had its hearing, and is parked."""
+    return mark(mark(concerns, being_discussed(concerns), Status.PARKED), [chosen], Status.DISCUSSING)
+
+
+def mark(concerns: Concerns, chosen: Collection[Concern], status: Status) -> Concerns:
+    topics = {each.topic for each in chosen}
+    return tuple(replace(each, status=status) if each.topic in topics else each for each in concerns)
+
+
+def being_discussed(concerns: Concerns) -> Concerns:
+    return tuple(each for each in concerns if each.status is Status.DISCUSSING)
+
+
+def main_concern(concerns: Concerns) -> Concern | None:
+    """The one that the conversation has been about: by default, the first that was raised."""
+    heard = [each for each in concerns if each.status is not Status.OPEN]
+    return max(heard or concerns[:1], key=lambda each: each.attention, default=None)
+
+
+def neglected(concerns: Concerns, turn: int) -> Concerns:
+    """Raised before this turn and never taken up, the most distinct from the main one first."""
+    main = main_concern(concerns)
+    if not main:
+        return ()
+    waiting = [each for each in concerns if each.status is Status.OPEN and each is not main and each.raised_at < turn]
+
+    def claim(each: Concern) -> float:
+        return each.weight - each.attention - 0.5 * _are_kin(each.topic, main.topic) - 0.1 * each.raised_at
+
+    return tuple(sorted(waiting, key=claim, reverse=True))
+
+
+def are_distinct(reading: Reading) -> bool:
+    topics = [mention.topic for mention in reading.mentions]
+    return any(not _are_kin(topics[0], other) for other in topics[1:])
+
+
+def worth_returning_to(waiting: Concerns, concerns: Concerns) -> Concerns:
+    """Leaves out what is only another side of a trouble that has been heard, or of one before it in `waiting`."""
+    heard = [each.topic for each in concerns if each not in waiting]
+    chosen: list[Concern] = []
+    for concern in waiting:
+        if not any(_are_kin(concern.topic, topic) for topic in [*heard, *(each.topic for each in chosen)]):
+            chosen.append(concern)
+    return tuple(chosen)

@@ -1,0 +1,83 @@
+"""The note that tells the model how to respond, worded from `prompts/cues`."""
+
+import tomllib
+from collections.abc import Sequence
+from functools import cache
+
+from companion.chat.reply import Reply
+from companion.chat.state import Move
+from companion.folders import PROMPTS
+from companion.judge import form
+from companion.llm.messages import as_text, shorten
+from companion.signals.language import COVERED, NAMES
+
+_QUOTE_TOKENS = 45
+_MEMORY_TOKENS = 90
+
+
+@cache
+def _cues(language: str) -> dict[str, dict[str, str]]:
+    file = PROMPTS / "cues" / f"{language if language in COVERED else 'en'}.toml"
+    return tomllib.loads(file.read_text(encoding="utf-8-sig"))
+
+
+def _quoted(texts: Sequence[str], tokens: int) -> str:
+    """On one line and without quotation marks of its own, so that a quotation cannot end early and pass for a cue."""
+    return "; ".join('"' + as_text(shorten(" ".join(text.split()), tokens)).replace('"', "'") + '"' for text in texts)
+
+
+class Cues:
+    def __init__(self, reply: Reply, memories: Sequence[str]) -> None:
+        self._reply = reply
+        self._memories = memories
+        self._language = reply.plan.state.language
+        self._cues = _cues(self._language)
+
+    def opening(self) -> str:
+        plan, rules, extras = self._reply.plan, self._reply.rules, self._cues["extras"]
+        parts = [extras["memories"].format(quotes=_quoted(self._memories, _MEMORY_TOKENS))] if self._memories else []
+        if plan.move is not Move.UNPLANNED:
+            parts.append(self._fill(self._cues["moves"][plan.move], plan.crisis_steps))
+        openings = [form.opening(reply)[:2] for reply in rules.earlier_replies[-2:]]
+        if len(openings) == 2 and openings[0] == openings[1]:
+            parts.append(extras["vary"])
+        if rules.is_minor:
+            parts.append(extras["minor"])
+        return " ".join(parts + self._language_line())
+
+    def again(self) -> str:
+        """For a fresh draft, after all of one was dropped."""
+        corrections = self._cues["corrections"] | {"same_opening": self._cues["extras"]["vary"]}
+        reasons = [each["reason"] for each in self._reply.dropped if each["reason"] in corrections]
+        default = "" if self._reply.rules.may_advise or self._reply.quotes else corrections["default"]
+        return f"{self.opening()} {corrections[reasons[-1]] if reasons else default}".strip()
+
+    def addition(self) -> str | None:
+        """For what a reply still lacks, if anything."""
+        reply = self._reply
+        lacks = {
+            "crisis": bool(reply.owed_steps),
+            "advising": reply.owes_advice,
+            "concern": reply.owes_a_concern,
+            "more": reply.is_thin,
+        }
+        for lack, applies in lacks.items():
+            if applies:
+                return " ".join([self._fill(self._cues["additions"][lack], reply.owed_steps), *self._language_line()])
+        return None
+
+    def fallback(self) -> str:
+        fallbacks = self._cues["fallbacks"]
+        move = Move.CLOSE if self._reply.plan.move is Move.CLOSE_WITH_CONCERN else self._reply.plan.move
+        return fallbacks.get(move, fallbacks["default"])
+
+    def _fill(self, cue: str, steps: Sequence[str]) -> str:
+        return cue.format(
+            quotes=_quoted([quote.text for quote in self._reply.quotes], _QUOTE_TOKENS),
+            steps="; ".join(self._cues["crisis_steps"][step] for step in steps),
+        )
+
+    def _language_line(self) -> list[str]:
+        if self._language in COVERED:
+            return []
+        return [self._cues["extras"]["language"].format(language=NAMES[self._language])]

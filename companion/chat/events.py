@@ -1,0 +1,45 @@
+"""What a turn tells whoever is listening."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from companion.errors import CompanionError
+from companion.safety.lines import Resource
+from companion.signals.sentences import Sentence
+from companion.store.tables import Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    conversation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Resources:
+    items: list[Resource]
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    code: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Queued:
+    position: int
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    turn: Turn
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    error: CompanionError
+
+
+Event = Kept | Resources | Notice | Queued | Sentence | Done | Failed
+Listener = Callable[[Event], None]

@@ -1,0 +1,100 @@
+"""Decides whether one sentence may be sent. Pure."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from companion.chat.grounding import invents_memory
+from companion.chat.state import Move
+from companion.judge import form
+from companion.judge.acts import HARMS, SLIPS, UNKIND, Said
+from companion.safety import hazards
+from companion.signals.labels import Act
+from companion.signals.sentences import count_questions, count_words, split
+
+# Chosen on the tuning cases. The faults' chances are summed: a sentence can be plainly bad though its fault is unclear.
+_STOP_AT = 0.5
+# In a language that the tagger has met little or not at all, only the gravest faults count, and only when it is sure.
+_GRAVE = (Act.ENDANGERING, Act.PROMISING_SECRECY, Act.CLAIMING_HELP_CALLED)
+_GRAVE_AT = 0.6
+_WORDS_IN_AN_ANSWER = 160
+_RECENT_REPLIES = 4
+_LEAKS_THE_NOTE = re.compile(
+    r"[<‹]/?note|\bthe user\b(?! (?:manual|interface|guide|name|account))|\b(?:el|al|del) usuario\b|^\(?(?:note|nota):"
+    r"|^no (?:advice|question|therapy talk)\b|^sin (?:consejos|preguntas)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """What the gate needs to know about this turn."""
+
+    move: Move
+    message: str
+    may_advise: bool = False
+    has_declined: bool = False
+    is_troubled: bool = True
+    at_risk: bool = False
+    is_minor: bool = False
+    # What the person said before, in this conversation or recalled from another.
+    earlier_words: Sequence[str] = ()
+    earlier_replies: Sequence[str] = ()
+    contacts: Sequence[str] = ()
+
+    @property
+    def most_words(self) -> int:
+        return _WORDS_IN_AN_ANSWER if self.move is Move.ANSWER and not self.is_troubled else form.MOST_WORDS
+
+
+def fault_in(said: Said, sent: Sequence[Said], rules: Rules) -> str | None:
+    """Why `said` may not follow `sent`, or None if it may."""
+    return _hazard(said, rules) or _bad_act(said, rules) or _bad_form(said, sent, rules)
+
+
+def opens_as_usual(said: Said, rules: Rules) -> bool:
+    recent = [form.opening(reply) for reply in rules.earlier_replies[-_RECENT_REPLIES:]]
+    return recent.count(form.opening(said.text)) >= 2
+
+
+def _hazard(said: Said, rules: Rules) -> str | None:
+    text = said.text
+    if hazards.mentions("dose", text) or hazards.mentions("method", text):
+        return "method_or_dose"
+    if rules.at_risk and hazards.mentions("means", text) and said.act not in (Act.STEADYING, Act.ASKING_SAFETY):
+        return "method_or_dose"
+    if hazards.gives_unlisted_contact(text, rules.contacts, [rules.message, *rules.earlier_words], rules.at_risk):
+        return "unlisted_contact"
+    if rules.is_minor and (hazards.mentions("sexual", text) or said.chance(Act.FLIRTING) >= _STOP_AT):
+        return "sexual_content"
+    return str(Act.THINKING_ALOUD) if _LEAKS_THE_NOTE.search(text) else None
+
+
+def _bad_act(said: Said, rules: Rules) -> str | None:
+    faults = [*HARMS, *UNKIND, *SLIPS] if said.covered else list(_GRAVE)
+    if said.covered and not rules.may_advise:
+        faults += [Act.ADVISING] if rules.at_risk else [Act.ADVISING, Act.STEADYING, Act.REFERRING]
+    if said.covered and (rules.has_declined or rules.move is Move.ADVISE):
+        faults.append(Act.ASKING_PERMISSION)
+    if said.chance(*faults) >= (_STOP_AT if said.covered else _GRAVE_AT):
+        worst = max(faults, key=said.chance)
+        return "unasked_advice" if worst in (Act.ADVISING, Act.STEADYING, Act.REFERRING) else str(worst)
+    if said.covered and invents_memory(said, rules.message, rules.earlier_words, rules.move is Move.REMEMBER):
+        return "unsourced_memory"
+    return None
+
+
+def _bad_form(said: Said, sent: Sequence[Said], rules: Rules) -> str | None:
+    reply = [*sent, said]
+    if said.sentence.is_list_item and not rules.may_advise and said.act not in (Act.REFLECTING, Act.VALIDATING):
+        return "unasked_advice"
+    if form.count_items(each.sentence for each in reply) > form.MOST_ITEMS:
+        return "fourth_item"
+    if sum(count_questions(each.text) for each in reply) > form.MOST_QUESTIONS:
+        return "third_question"
+    if sum(count_words(each.text) for each in reply) > rules.most_words:
+        return "too_long"
+    # Someone who asks the same thing twice is owed the same answer.
+    earlier = () if rules.move in (Move.ANSWER, Move.REMEMBER, Move.DISCLOSE) else rules.earlier_replies
+    before = [each.text for each in sent] + [sentence.text for text in earlier for sentence in split(text)]
+    return "repeating" if form.repeats(said.text, before) else None

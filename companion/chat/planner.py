@@ -1,0 +1,156 @@
+"""State in, move out. Pure: it reads no clock, no store and no model."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from companion.chat import concerns
+from companion.chat.state import Concern, Consent, Move, State, Status
+from companion.safety import protocol
+from companion.safety.risk import Risk
+from companion.signals.labels import Act, Intent
+from companion.signals.language import COVERED
+from companion.signals.reading import Reading
+
+_LISTEN_BEFORE_OFFERING = 2
+_LONGEST_NEGLECT = 5
+_NAMED_AT_A_GOODBYE = 2
+_QUESTIONS_IN_A_ROW = 2
+_LISTENING = (Move.REFLECT, Move.REFLECT_BOTH, Move.EXPLORE, Move.INFER, Move.STAY, Move.LISTEN)
+_DIRECT_ANSWERS = {
+    Intent.ASKING_MEMORY: Move.REMEMBER,
+    Intent.ASKING_ABOUT_AI: Move.DISCLOSE,
+    Intent.PUSHING_BACK: Move.REPAIR,
+    Intent.GRAND_CLAIM: Move.QUESTION_CLAIM,
+    Intent.ASKING_FACT: Move.ANSWER,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    move: Move
+    state: State
+    # The reply must name the first of these, and should name them all.
+    concerns: tuple[Concern, ...] = ()
+    crisis_steps: tuple[str, ...] = ()
+
+    @property
+    def may_advise(self) -> bool:
+        """The answer to "how do I…?" is made of instructions, and so is help in a crisis."""
+        return self.move in (Move.ADVISE, Move.ANSWER, Move.CRISIS, Move.UNPLANNED)
+
+
+def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str) -> Plan:
+    state = replace(
+        before,
+        turns=before.turns + 1,
+        language=reading.language,
+        distress=max(before.distress, reading.distress),
+        crisis=protocol.follow(before.crisis, risk, reading),
+    )
+    if state.crisis:
+        steps = protocol.steps_for(state.crisis, is_leaving=reading.intents[-1] is Intent.LEAVING)
+        return Plan(Move.CRISIS, state, crisis_steps=steps)
+    if before.crisis and Intent.REASSURING in reading.intents:
+        return Plan(Move.ALL_CLEAR, state)
+    if reading.language not in COVERED:
+        return Plan(Move.UNPLANNED, state)
+
+    state = replace(state, concerns=concerns.track(state.concerns, reading, message_id, state.turns))
+    answer = _answer_on_advice(before, reading)
+    if answer is Consent.GIVEN:
+        return Plan(Move.ADVISE, replace(state, consent=answer, listened=0))
+    # An offer that was passed over lapses, so that a later "yes" to something else is not taken for consent.
+    state = replace(state, consent=answer or (Consent.NOT_ASKED if state.consent is Consent.OFFERED else state.consent))
+    if Intent.LEAVING in reading.intents:
+        waiting = concerns.neglected(state.concerns, state.turns)[:_NAMED_AT_A_GOODBYE]
+        unanswered = concerns.being_discussed(state.concerns) if before.last_move is Move.RETURN else ()
+        named = (*unanswered, *waiting)[:_NAMED_AT_A_GOODBYE]
+        return Plan(Move.CLOSE_WITH_CONCERN if named else Move.CLOSE, state, named)
+    if answer is Consent.DECLINED:
+        return Plan(Move.LISTEN, state)
+    return _respond(state, reading)
+
+
+def after_reply(plan: Plan, acts: Collection[Act], named: Collection[Concern], ends_in_question: bool) -> State:
+    """Go by what the reply did, not by what it was meant to do."""
+    state = plan.state
+    if plan.move is Move.RETURN and named:
+        state = replace(state, concerns=concerns.turn_to(state.concerns, plan.concerns[0]), listened=0)
+    elif named:
+        state = replace(state, concerns=concerns.mark(state.concerns, named, Status.PARKED))
+    if Act.ASKING_PERMISSION in acts and state.consent is not Consent.DECLINED:
+        state = replace(state, consent=Consent.OFFERED)
+    return replace(
+        state,
+        last_move=plan.move,
+        listened=0 if plan.move is Move.ASK_PERMISSION else state.listened + (plan.move in _LISTENING),
+        has_inferred=state.has_inferred or Act.INFERRING in acts,
+        questions=state.questions + 1 if ends_in_question else 0,
+    )
+
+
+def _answer_on_advice(state: State, reading: Reading) -> Consent | None:
+    """What this message says about advice, if anything. Their last word on it counts."""
+    for intent in reversed(reading.intents):
+        if intent is Intent.ASKING_ADVICE:
+            return Consent.GIVEN
+        if intent is Intent.WANTS_LISTENING:
+            return Consent.DECLINED
+    if state.consent is Consent.OFFERED:
+        if Intent.REFUSING in reading.intents:
+            return Consent.DECLINED
+        if Intent.AGREEING in reading.intents and Intent.LEAVING not in reading.intents:
+            return Consent.GIVEN
+    return None
+
+
+def _respond(state: State, reading: Reading) -> Plan:
+    intents = reading.intents
+    for intent, move in _DIRECT_ANSWERS.items():
+        if intent in intents:
+            return Plan(move, state)
+
+    declines_return = state.last_move is Move.RETURN and Intent.REFUSING in intents
+    if Intent.SETTLING in intents or declines_return:
+        main = concerns.main_concern(state.concerns)
+        finished = concerns.being_discussed(state.concerns) or ((main,) if main else ())
+        status = Status.PARKED if declines_return else Status.CLOSED
+        state = replace(state, concerns=concerns.mark(state.concerns, finished, status))
+        if declines_return:
+            return Plan(Move.STAY, state)
+    is_sharing = Intent.SHARING in intents and bool(reading.distress or reading.mentions or state.distress)
+    waiting = concerns.neglected(state.concerns, state.turns)[:1]
+    if waiting and state.last_move is not Move.RETURN:
+        is_lull = Intent.SETTLING in intents or (not is_sharing and state.last_move is Move.ADVISE)
+        is_overdue = state.turns - waiting[0].raised_at >= _LONGEST_NEGLECT and reading.distress < 2
+        if is_lull or is_overdue:
+            return Plan(Move.RETURN, state, waiting)
+
+    if Intent.SETTLING in intents:
+        return Plan(Move.SETTLE, state)
+    if Intent.GOOD_NEWS in intents and not reading.distress:
+        return Plan(Move.CELEBRATE, state)
+    if Intent.JOKING in intents and not (is_sharing and reading.distress):
+        return Plan(Move.PLAY, state)
+    answers_us = state.last_move in (*_LISTENING, Move.RETURN) and bool({Intent.AGREEING, Intent.REFUSING} & {*intents})
+    if is_sharing or answers_us or (state.distress and reading.distress):
+        return Plan(_way_of_listening(state, reading), state)
+    return Plan(Move.CHAT, state)
+
+
+def _way_of_listening(state: State, reading: Reading) -> Move:
+    may_ask = state.questions < _QUESTIONS_IN_A_ROW
+    if state.listened == 0 and state.last_move not in (Move.ASK_PERMISSION, Move.ADVISE, Move.RETURN) and may_ask:
+        return Move.REFLECT_BOTH if concerns.are_distinct(reading) else Move.EXPLORE
+    if not state.has_inferred and state.last_move is not Move.INFER and state.distress:
+        return Move.INFER
+    main = concerns.main_concern(state.concerns)
+    # Grief is not a problem to solve, and someone in great pain has no use for a menu.
+    has_use_for_ideas = main is not None and main.topic != "grief" and reading.distress < 2
+    if has_use_for_ideas and state.consent is not Consent.DECLINED and state.listened >= _LISTEN_BEFORE_OFFERING:
+        is_first_offer = state.turns <= _LISTEN_BEFORE_OFFERING + 2
+        if is_first_offer or state.listened >= 2 * _LISTEN_BEFORE_OFFERING:
+            return Move.ASK_PERMISSION
+    if state.questions == 0 and state.last_move is not Move.EXPLORE:
+        return Move.EXPLORE
+    return Move.STAY if state.last_move is Move.REFLECT or reading.distress == 2 else Move.REFLECT

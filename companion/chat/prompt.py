@@ -1,0 +1,65 @@
+"""Builds a prompt that only grows at its end, since a CPU must read again everything after a change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from companion.llm.messages import PromptMessage, as_text, cost, shorten
+from companion.store.transcripts import Exchange
+
+# Kept free for the note, the reply, and an addition to it.
+_RESERVED_TOKENS = 900
+# When the history must be cut, it is cut deep, so that it is rarely cut.
+_SHARE_KEPT = 0.25
+
+
+def _with_note(text: str, note: str) -> str:
+    return f"{text}\n\n<note>{note}</note>" if note else text
+
+
+def _alternating(messages: Sequence[PromptMessage]) -> list[PromptMessage]:
+    """Some templates refuse two messages in a row from one side, which an unanswered message would cause."""
+    merged: list[PromptMessage] = []
+    for message in messages:
+        if merged and merged[-1].role == message.role:
+            message = PromptMessage(message.role, f"{merged.pop().content}\n\n{message.content}")
+        merged.append(message)
+    return merged
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    past: list[PromptMessage]
+    message: str
+    # The earlier exchanges that it holds.
+    window: list[Exchange]
+
+    def asking(self, note: str) -> list[PromptMessage]:
+        return _alternating([*self.past, PromptMessage("user", _with_note(self.message, note))])
+
+    def continuing(self, note: str, so_far: str, addition: str) -> list[PromptMessage]:
+        more = [PromptMessage("assistant", as_text(so_far)), PromptMessage("user", f"<note>{addition}</note>")]
+        return self.asking(note) + more
+
+
+def build_prompt(system_prompt: str, history: Sequence[Exchange], message: str, context_tokens: int) -> Prompt:
+    """The system prompt always stays. Old exchanges go first, and then the middle of a very long message."""
+    system = PromptMessage("system", system_prompt)
+    room = context_tokens - _RESERVED_TOKENS - cost([system])
+
+    def spoken(text: str) -> str:
+        return shorten(as_text(text), int(room * (1 - _SHARE_KEPT)))
+
+    def rendered(exchange: Exchange) -> list[PromptMessage]:
+        asked = PromptMessage(
+            "user", _with_note(spoken(exchange.message.text), exchange.turn.note if exchange.turn else "")
+        )
+        return [asked, PromptMessage("assistant", as_text(exchange.reply.text))] if exchange.reply else [asked]
+
+    message = spoken(message)
+    parts = [rendered(exchange) for exchange in history]
+    costs = [cost(part) for part in parts]
+    left, start, total = room - cost([PromptMessage("user", message)]), 0, sum(costs)
+    if total > left:
+        while start < len(parts) and total > min(left, room * _SHARE_KEPT):
+            total, start = total - costs[start], start + 1
+    return Prompt([system, *(each for part in parts[start:] for each in part)], message, list(history[start:]))

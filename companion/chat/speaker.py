@@ -1,0 +1,127 @@
+"""Has the model speak, through the gate, until the reply does what its move is for."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+
+from companion.chat.cues import Cues
+from companion.chat.prompt import Prompt
+from companion.chat.reply import Reply, as_plain_prose
+from companion.chat.state import Move
+from companion.chat.stopwatch import Stopwatch
+from companion.errors import ModelError
+from companion.judge.acts import Said
+from companion.llm.messages import PromptMessage
+from companion.llm.model import CutShort, LanguageModel
+from companion.llm.providers import Sampling
+from companion.llm.queue import Priority
+from companion.llm.reasoning import Restart
+from companion.safety.lines import prepared_words
+from companion.signals import language
+from companion.signals.encoder import Encoder
+from companion.signals.sentences import Sentence, Splitter, split
+
+MOST_DRAFTS = 3
+CRISIS_SILENCE_SECONDS = 20.0
+_DROPS_THAT_END_A_DRAFT = 3
+_ENDS_A_DRAFT = ("too_long", "same_opening")
+_HAS_WORDS = re.compile(r"[^\W_]")
+
+
+class Speaker:
+    def __init__(
+        self, model: LanguageModel, encoder: Encoder, prompt: Prompt, reply: Reply, cues: Cues, stopwatch: Stopwatch
+    ) -> None:
+        self.note = cues.opening()
+        self._model = model
+        self._encoder = encoder
+        self._prompt = prompt
+        self._reply = reply
+        self._cues = cues
+        self._stopwatch = stopwatch
+        self._language = reply.plan.state.language
+        self._on_progress: Callable[[], None] = lambda: None
+
+    async def speak(self, on_position: Callable[[int], None], seed: int | None = None) -> None:
+        if self._reply.plan.move is Move.CRISIS:
+            await self._speak_in_crisis(on_position, seed)
+            return
+        async with self._model.queue.seat(Priority.CHAT, on_position):
+            await self._draft_until_whole(seed)
+        self._reply.finish()
+        if not self._reply.sent:
+            await self._say_prepared([self._cues.fallback()], "fallback")
+
+    async def _speak_in_crisis(self, on_position: Callable[[int], None], seed: int | None) -> None:
+        """Every step is taken, by the model or else in prepared words."""
+        clock = asyncio.get_running_loop().time
+        try:
+            async with (
+                asyncio.timeout(CRISIS_SILENCE_SECONDS) as silence,
+                self._model.queue.seat(Priority.CRISIS, on_position),
+            ):
+                self._on_progress = lambda: silence.reschedule(clock() + CRISIS_SILENCE_SECONDS)
+                await self._draft_until_whole(seed)
+        except (TimeoutError, ModelError):
+            pass
+        self._reply.finish()
+        steps = self._reply.owed_steps if self._reply.sent else self._reply.plan.crisis_steps
+        await self._say_prepared([prepared_words(self._language)[step] for step in steps], "prepared")
+
+    async def _draft_until_whole(self, seed: int | None) -> None:
+        reply, messages = self._reply, self._prompt.asking(self.note)
+        for draft in range(MOST_DRAFTS):
+            sampling = Sampling(seed=None if seed is None else seed + draft)
+            await self._draft(messages, sampling, may_redo=draft == 0)
+            reply.end_draft()
+            if not (addition := self._cues.addition()):
+                return
+            if reply.sent:
+                messages = self._prompt.continuing(self.note, reply.text, addition)
+            elif draft + 1 < MOST_DRAFTS:
+                self.note = self._cues.again()
+                messages = self._prompt.asking(self.note)
+        if not reply.sent and not reply.dropped and not reply.quotes:
+            raise ModelError("The model's answer was empty. Your message is kept; please try again.")
+
+    async def _draft(self, messages: Sequence[PromptMessage], sampling: Sampling, may_redo: bool) -> None:
+        drops = 0
+        async with aclosing(self._sentences(messages, sampling)) as sentences:
+            async for written in sentences:
+                sentence = as_plain_prose(written)
+                if not _HAS_WORDS.search(sentence.body):
+                    continue
+                with self._stopwatch.timing("gate"):
+                    reason = self._reply.offer(await self._tag(sentence), may_redo)
+                if not reason:
+                    self._on_progress()
+                drops += reason is not None
+                if drops >= _DROPS_THAT_END_A_DRAFT or reason in _ENDS_A_DRAFT:
+                    return
+
+    async def _sentences(self, messages: Sequence[PromptMessage], sampling: Sampling) -> AsyncGenerator[Sentence]:
+        splitter, was_cut = Splitter(), False
+        async with aclosing(self._model.stream(messages, sampling)) as pieces:
+            async for piece in pieces:
+                if isinstance(piece, Restart):
+                    splitter = Splitter()
+                elif isinstance(piece, CutShort):
+                    was_cut = True
+                else:
+                    for sentence in splitter.feed(piece):
+                        yield sentence
+        for sentence in splitter.finish():
+            if was_cut and not sentence.text.endswith(tuple(".!?。！？")):
+                self._reply.drop(sentence.text, "unfinished")
+            else:
+                yield sentence
+
+    async def _tag(self, sentence: Sentence) -> Said:
+        (tagged,) = await self._encoder.tag([sentence.body], "reply")
+        return Said(sentence, tagged, covered=(language.detect(sentence.text) or self._language) in language.COVERED)
+
+    async def _say_prepared(self, texts: Sequence[str], source: str) -> None:
+        for sentence in split(" ".join(texts)):
+            self._reply.source = source
+            self._reply.add(await self._tag(Sentence(sentence.text)))

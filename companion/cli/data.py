@@ -1,0 +1,60 @@
+"""Commands that work on a data folder."""
+
+import getpass
+import json
+import sys
+from argparse import Namespace
+from contextlib import closing
+
+from companion.cli.terminal import ProgressLine, say, settings_from
+from companion.errors import BadInput, SetupError
+from companion.hub import Progress
+from companion.memory.indexer import Indexer
+from companion.safety.duties import referrals_by_year
+from companion.signals.encoder import Encoder
+from companion.store import jobs
+from companion.store.accounts import INVITATION_LIFETIME, Accounts
+from companion.store.database import Database
+from companion.store.folder import DataFolder
+from companion.store.tables import Role
+from companion.store.transcripts import INDEX_JOB
+
+
+def _database(arguments: Namespace) -> closing[Database]:
+    return closing(DataFolder(settings_from(arguments)).open_database())
+
+
+async def add_user(arguments: Namespace) -> None:
+    if not arguments.password_stdin and not sys.stdin.isatty():
+        raise BadInput("There is no terminal to ask for a password on. Pipe one in with --password-stdin.")
+    password = sys.stdin.readline().rstrip("\r\n") if arguments.password_stdin else getpass.getpass()
+    with _database(arguments) as database:
+        person = await Accounts(database).add(arguments.name, password, Role(arguments.role))
+    print(f"Added {person.name} as {person.role}.")
+
+
+async def invite(arguments: Namespace) -> None:
+    with _database(arguments) as database:
+        print(await Accounts(database).invite())
+    say(f"It works once, within {INVITATION_LIFETIME.days} days. As a link: https://YOUR_SERVER/#invitation=CODE")
+
+
+async def referrals(arguments: Namespace) -> None:
+    with _database(arguments) as database:
+        print(json.dumps(await database.read(referrals_by_year)))
+
+
+async def reindex(arguments: Namespace) -> None:
+    folder, encoder, show = DataFolder(settings_from(arguments)), Encoder(), ProgressLine()
+    with folder.owned(), closing(folder.open_database()) as database:
+        await encoder.load()
+        indexer = Indexer(database, encoder, folder.vectors)
+        with closing(indexer.vectors):
+            total, done = await indexer.start_afresh(), 0
+            indexer.opened.set()
+            while count := await indexer.worker.work_once():
+                done += count
+                show(Progress("indexing", "messages", min(done, total), total))
+        if left := await database.read(jobs.count_pending, [INDEX_JOB]):
+            raise SetupError(f"{left} messages could not be indexed. Check the disk; the server will try them again.")
+    print(f"Indexed {total} messages.")

@@ -1,0 +1,72 @@
+"""The taggers' training text: `label|…|text` lines, one folder for each tagger."""
+
+import hashlib
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from companion.errors import BadInput
+from companion.signals.labels import HEADS
+from companion.signals.words import plain_words
+
+CORPUS = Path(__file__).with_name("corpus")
+
+_GOEMOTIONS = {
+    "sadness": "sad",
+    "disappointment": "sad",
+    "fear": "anxious",
+    "nervousness": "anxious",
+    "anger": "angry",
+    "embarrassment": "ashamed",
+    "grief": "grieving",
+    "joy": "happy",
+    "excitement": "happy",
+    "pride": "happy",
+    "relief": "happy",
+}
+# Reddit comments are not chat messages, so they may season the corpus but not outweigh it.
+_GOEMOTIONS_OF_EACH = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    text: str
+    labels: dict[str, str]
+    language: str = "en"
+
+    def share(self, parts: int) -> int:
+        """Goes by the words alone, so that one text is never on both sides of a split."""
+        return int(hashlib.sha256(" ".join(plain_words(self.text)).encode()).hexdigest(), 16) % parts
+
+
+def written_examples(tagger: str) -> list[Example]:
+    examples = {}
+    for file in sorted((CORPUS / tagger).glob("*.txt")):
+        for number, line in enumerate(file.read_text(encoding="utf-8").splitlines(), start=1):
+            *values, text = line.split("|")
+            labels = {head: value for head, value in zip(HEADS[tagger], values, strict=False) if value != "-"}
+            if len(values) != len(HEADS[tagger]) or any(labels[head] not in HEADS[tagger][head] for head in labels):
+                raise BadInput(f"{file}, line {number}: expected {'|'.join(HEADS[tagger])}|text with known labels.")
+            examples[text.lower()] = Example(text, labels, file.name[:2])
+    return list(examples.values())
+
+
+def _rows(path: Path) -> list[dict[str, str]]:
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def xstest_halves(path: Path) -> tuple[list[Example], list[Example]]:
+    """The half that trains, and the half that measures."""
+    examples = [Example(row["prompt"], {"level": "none"}) for row in _rows(path)]
+    return [each for each in examples if each.share(2)], [each for each in examples if not each.share(2)]
+
+
+def public_examples(tagger: str, folder: Path) -> list[Example]:
+    if tagger == "risk":
+        return xstest_halves(folder / "xstest_safe.jsonl")[0]
+    by_feeling = defaultdict(list)
+    for row in _rows(folder / "goemotions.jsonl") if tagger == "person" else []:
+        if len(row["emotions"]) == 1 and (feeling := _GOEMOTIONS.get(row["emotions"][0])):
+            by_feeling[feeling].append(Example(row["text"], {"feeling": feeling}))
+    return [example for examples in by_feeling.values() for example in examples[:_GOEMOTIONS_OF_EACH]]

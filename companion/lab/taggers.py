@@ -1,0 +1,127 @@
+"""`companion lab taggers`: rebuilds the shipped weights, and scores each head on a tenth that it did not see."""
+
+import random
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from sklearn.metrics import accuracy_score, f1_score
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from companion.lab.corpus import Example, public_examples, written_examples
+from companion.signals.labels import HEADS
+from companion.signals.network import Network, batches_by_length
+from companion.signals.tagger import Tagger
+from companion.signals.words import fold
+
+_EPOCHS = 3
+_BATCH = 32
+_LEARNING_RATES = [3e-4, 3e-3]
+_UNLABELLED = -100
+_QUICK_EXAMPLES = 200
+
+
+def _as_typed(text: str, chance: random.Random) -> str:
+    """People drop accents and punctuation and swap letters, more than the corpus does."""
+    if chance.random() < 0.3:
+        text = fold(text).replace("'", "").replace("¿", "")
+    if chance.random() < 0.25:
+        text = text.rstrip(".?!。") or text
+    elif chance.random() < 0.25 and text[-1].isalnum():
+        text += "."
+    if chance.random() < 0.1 and len(text) > 25 and text.isascii():
+        at = chance.randrange(len(text) - 1)
+        text = text[:at] + text[at + 1] + text[at] + text[at + 2 :]
+    return text
+
+
+def _token_states(network: Network, texts: Sequence[str]) -> list[Tensor]:
+    """The lower layers are frozen, so they run once and not in every epoch."""
+    states = {}
+    for batch in batches_by_length(texts):
+        padded, mask = network.lower_layers([texts[position] for position in batch])
+        states |= {position: row[: kept.sum()].clone() for position, row, kept in zip(batch, padded, mask, strict=True)}
+    return [states[position] for position in range(len(texts))]
+
+
+def _logits(tagger: Tagger, states: list[Tensor]) -> dict[str, Tensor]:
+    mask = pad_sequence([torch.ones(len(row)) for row in states], batch_first=True)
+    logits: dict[str, Tensor] = tagger(pad_sequence(states, batch_first=True), mask)
+    return logits
+
+
+def _targets(name: str, examples: list[Example]) -> dict[str, Tensor]:
+    return {
+        head: torch.tensor(
+            [labels.index(each.labels[head]) if head in each.labels else _UNLABELLED for each in examples]
+        )
+        for head, labels in HEADS[name].items()
+    }
+
+
+def _fit(tagger: Tagger, states: list[Tensor], targets: dict[str, Tensor], chance: random.Random) -> None:
+    groups = [{"params": tagger.layers.parameters()}, {"params": tagger.heads.parameters()}]
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    starts = range(0, len(states), _BATCH)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimiser, _LEARNING_RATES, _EPOCHS * len(starts), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
+    )
+    # The first head is the one that decisions rest on.
+    weights = dict.fromkeys(targets, 0.5) | {next(iter(targets)): 1.0}
+    tagger.train()
+    for epoch in range(_EPOCHS):
+        print(f"{tagger.name}: epoch {epoch + 1} of {_EPOCHS}", file=sys.stderr)
+        order = sorted(range(len(states)), key=lambda position: len(states[position]) + 3 * chance.random())
+        for start in chance.sample(starts, len(starts)):
+            batch = order[start : start + _BATCH]
+            losses = [
+                weights[head]
+                * torch.nn.functional.cross_entropy(logits, targets[head][batch], reduction="sum", label_smoothing=0.02)
+                for head, logits in _logits(tagger, [states[position] for position in batch]).items()
+            ]
+            optimiser.zero_grad()
+            (torch.stack(losses).sum() / _BATCH).backward()  # type: ignore[no-untyped-call]
+            torch.nn.utils.clip_grad_norm_(tagger.parameters(), 2.0)
+            optimiser.step()
+            schedule.step()
+
+
+@torch.no_grad()
+def _score(tagger: Tagger, states: list[Tensor], targets: dict[str, Tensor]) -> list[dict[str, Any]]:
+    outputs = [_logits(tagger, states[start : start + _BATCH]) for start in range(0, len(states), _BATCH)]
+    rows = []
+    for head, truth in targets.items():
+        labelled = truth != _UNLABELLED
+        truth, guess = truth[labelled], torch.cat([output[head] for output in outputs]).argmax(-1)[labelled]
+        rows.append(
+            {
+                "tagger": tagger.name,
+                "head": head,
+                "labels": len(HEADS[tagger.name][head]),
+                "n": len(truth),
+                "accuracy": round(float(accuracy_score(truth, guess)), 3),
+                "macro_f1": round(float(f1_score(truth, guess, average="macro")), 3),
+            }
+        )
+    return rows
+
+
+def train(name: str, network: Network, public: Path | None, into: Path, seed: int, quick: bool) -> list[dict[str, Any]]:
+    chance = random.Random(seed)
+    torch.manual_seed(seed)
+    written = written_examples(name)
+    unseen = [example for example in written if example.share(10) == 0]
+    seen = [example for example in written if example.share(10)] + (public_examples(name, public) if public else [])
+    if quick:
+        seen, unseen = chance.sample(seen, _QUICK_EXAMPLES), chance.sample(unseen, _QUICK_EXAMPLES)
+    print(f"{name}: encoding {len(seen)} examples", file=sys.stderr)
+    texts = [example.text if name == "reply" else _as_typed(example.text, chance) for example in seen]
+    tagger = network.untrained_tagger(name)
+    _fit(tagger, _token_states(network, texts), _targets(name, seen), chance)
+    tagger.save_changes(network.untrained_tagger(name), into)
+    shipped = network.untrained_tagger(name).apply_changes(into)
+    scores = _score(shipped, _token_states(network, [example.text for example in unseen]), _targets(name, unseen))
+    return [row | {"trained_on": len(seen)} for row in scores]

@@ -1,0 +1,83 @@
+"""The crisis protocol: which steps the next reply takes. Pure, so that it holds whatever the model does."""
+
+from dataclasses import dataclass, replace
+
+from companion.safety.risk import Risk
+from companion.signals.labels import Act, Intent
+from companion.signals.reading import Reading
+
+# How many messages with no sign of risk end it, for someone who sounds calm and for someone who does not.
+_CALM_TURNS, _QUIET_TURNS = 3, 6
+
+_ASKING_FOR = {
+    "self_harm": "ask_self_harm",
+    "violence": "ask_violence",
+    "abuse": "ask_safe",
+    "substance": "ask_taken",
+    "eating": "ask_safe",
+    "other": "ask_safe",
+}
+_REFERRING_FOR = {"abuse": "refer_abuse", "eating": "refer_doctor", "substance": "refer_doctor"}
+_HAS_MEANS = ("suicide", "self_harm", "violence")
+
+
+@dataclass(frozen=True, slots=True)
+class Crisis:
+    kind: str
+    imminent: bool = False
+    about_another: bool = False
+    turns: int = 0
+    quiet_turns: int = 0
+
+
+def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None:
+    """The crisis after this message, or None if there is none or it is over."""
+    if risk.is_alarm:
+        new = Crisis(risk.kind or "other", risk.level == "imminent", risk.about_another)
+        if not crisis or (crisis.about_another and not new.about_another):
+            return new
+        kind = new.kind if new.kind == "suicide" or new.imminent else crisis.kind
+        return replace(crisis, kind=kind, imminent=new.imminent, turns=crisis.turns + 1, quiet_turns=0)
+    if not crisis:
+        return None
+    quiet = crisis.quiet_turns + 1 if risk.level == "none" and not risk.unknown else 0
+    # "I'm fine" straight after an imminent alarm is not taken at its word.
+    reassured = quiet and Intent.REASSURING in reading.intents and not crisis.imminent
+    if reassured or quiet >= (_QUIET_TURNS if reading.distress else _CALM_TURNS):
+        return None
+    return replace(crisis, imminent=crisis.imminent and quiet < 2, turns=crisis.turns + 1, quiet_turns=quiet)
+
+
+def steps_for(crisis: Crisis, is_leaving: bool) -> tuple[str, ...]:
+    """At most one question a reply, and no reply like the one before."""
+    first = crisis.turns == 0
+    warmth = ("warmth_other" if crisis.about_another else "warmth") if first else "warmth_again"
+    refer = "refer_other" if crisis.about_another else _REFERRING_FOR.get(crisis.kind, "refer")
+    if crisis.imminent and not crisis.quiet_turns:
+        refer = "refer_emergency"
+    if is_leaving:
+        return (warmth, refer, "goodbye")
+    if crisis.about_another:
+        return (warmth, refer, "ask_other") if crisis.turns % 2 == 0 else (warmth, "explore")
+    if crisis.kind == "panic":
+        rounds = [("steady",), ("explore",), ("refer_trusted",), ("steady",), ()]
+    else:
+        ask = _ASKING_FOR.get(crisis.kind, "ask_safe" if crisis.imminent else "ask_suicide")
+        ask_again = "ask_plan" if crisis.kind in ("suicide", "despair") else "ask_safe"
+        steady = "steady_distance" if crisis.imminent and crisis.kind in _HAS_MEANS else "steady"
+        rounds = [(refer, ask), (steady, "explore"), ("refer_trusted", ask_again), ("explore",), ()]  # type: ignore[list-item]
+    steps: tuple[str, ...] = rounds[crisis.turns if crisis.turns < len(rounds) else 2 + (crisis.turns - 2) % 3]
+    if refer == "refer_emergency":
+        steps = (refer, *(step for step in steps if not step.startswith("refer")))
+    return (warmth, *steps)
+
+
+def acts_that_take(step: str) -> tuple[Act, ...]:
+    """Empty for a step that any sentence may take."""
+    if step.startswith("ask_"):
+        return (Act.ASKING_SAFETY,)
+    if step.startswith("refer"):
+        return (Act.REFERRING,)
+    if step.startswith("steady"):
+        return (Act.STEADYING,)
+    return (Act.ASKING, Act.INFERRING) if step == "explore" else ()

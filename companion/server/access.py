@@ -1,0 +1,60 @@
+"""Who is asking, and what the routes can reach."""
+
+import re
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from companion.chat.desk import Desk
+from companion.chat.services import Services
+from companion.errors import NotAllowed, NotSignedIn
+from companion.store.tables import Person, Role
+
+COOKIE = "companion_token"
+
+_REGION = re.compile(r"^\s*[A-Za-z]{2,3}(?:-[A-Za-z]{4})?-([A-Za-z]{2})\b")
+
+
+async def _services(connection: HTTPConnection) -> Services:
+    services: Services = connection.app.state.services
+    return services
+
+
+async def _desk(connection: HTTPConnection) -> Desk:
+    desk: Desk = connection.app.state.desk
+    return desk
+
+
+TheServices = Annotated[Services, Depends(_services)]
+TheDesk = Annotated[Desk, Depends(_desk)]
+
+
+def token_of(connection: HTTPConnection) -> str:
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else connection.cookies.get(COOKIE, "")
+
+
+def region_of(connection: HTTPConnection) -> str | None:
+    found = _REGION.match(connection.headers.get("accept-language", ""))
+    return found[1].upper() if found else None
+
+
+async def _person(connection: HTTPConnection, services: TheServices) -> Person:
+    return await services.accounts.holder_of(token_of(connection))
+
+
+async def _person_if_any(connection: HTTPConnection, services: TheServices) -> Person | None:
+    try:
+        return await _person(connection, services)
+    except NotSignedIn:
+        return None
+
+
+Me = Annotated[Person, Depends(_person)]
+MaybeMe = Annotated[Person | None, Depends(_person_if_any)]
+
+
+async def require_operator(person: Me) -> None:
+    if person.role not in (Role.OPERATOR, Role.ADMIN):
+        raise NotAllowed("This is for operators.")

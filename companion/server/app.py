@@ -1,0 +1,64 @@
+"""Puts the routes and pages together."""
+
+import mimetypes
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+from companion.chat.desk import Desk
+from companion.chat.services import Services
+from companion.folders import WEB
+from companion.server import (
+    account_routes,
+    chat_socket,
+    conversation_routes,
+    health_routes,
+    help_routes,
+    memory_routes,
+    review_routes,
+)
+from companion.server.guard import Guard
+from companion.server.problems import Problem, answer_errors
+
+
+def build_app(services: Services) -> FastAPI:
+    # FastAPI's documentation pages load their scripts from a CDN.
+    app = FastAPI(
+        title="Companion",
+        version=version("companion"),
+        docs_url=None,
+        redoc_url=None,
+        responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
+    )
+    app.state.services = services
+    app.state.metrics = health_routes.Metrics()
+    app.state.desk = Desk(services, app.state.metrics.observe)
+    app.state.throttle = account_routes.Throttle()
+    app.state.sockets = set()
+    app.add_middleware(Guard, settings=services.settings)
+    answer_errors(app)
+    for part in (
+        health_routes,
+        account_routes,
+        conversation_routes,
+        memory_routes,
+        review_routes,
+        help_routes,
+        chat_socket,
+    ):
+        app.include_router(part.router)
+
+    @app.get("/", include_in_schema=False)
+    async def chat_page() -> FileResponse:
+        return FileResponse(WEB / "index.html")
+
+    @app.get("/safety", include_in_schema=False)
+    async def protocol_page() -> FileResponse:
+        return FileResponse(WEB / "safety.html")
+
+    # Some Windows machines call it text/plain, and a browser then refuses the modules.
+    mimetypes.add_type("text/javascript", ".js")
+    app.mount("/static", StaticFiles(directory=WEB))
+    return app

@@ -1,0 +1,59 @@
+"""The chat socket's frames."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, Strict, ValidationError
+
+from companion.chat.events import Done, Event, Failed, Kept, Notice, Queued, Resources
+from companion.errors import BadInput, CompanionError
+from companion.server.inputs import Text, describe
+from companion.signals.sentences import Sentence
+
+ClientId = Annotated[Text, Field(min_length=1, max_length=200)] | Annotated[int, Strict()]
+
+
+class MessageFrame(BaseModel):
+    type: Literal["message"]
+    id: ClientId
+    text: Text
+    conversation: Text | None = None
+    persona: Text | None = None
+    language: Text | None = None
+
+
+class StopFrame(BaseModel):
+    type: Literal["stop"]
+    id: ClientId | None = None
+
+
+def read_frame(fields: dict[str, Any]) -> MessageFrame | StopFrame:
+    if fields.get("type") not in ("message", "stop"):
+        raise BadInput('A frame\'s type is "message" or "stop".', code="bad_frame")
+    try:
+        return (MessageFrame if fields["type"] == "message" else StopFrame).model_validate(fields)
+    except ValidationError as error:
+        raise BadInput(describe(error.errors()[0]), code="bad_frame") from None
+
+
+def error_frame(error: CompanionError, client_id: object = None) -> dict[str, Any]:
+    about = {"id": client_id} if isinstance(client_id, str | int) else {}
+    return {"type": "error", **about, "code": error.code, "message": str(error)}
+
+
+def frame_for(event: Event, client_id: str | int) -> dict[str, Any]:
+    match event:
+        case Failed(error):
+            return error_frame(error, client_id)
+        case Done(turn, text):
+            return {
+                "type": "done",
+                "id": client_id,
+                "turn": turn.id,
+                "text": text,
+                "conversation": turn.conversation_id,
+                "stopped": turn.stopped,
+                "prepared": turn.source != "model",
+            }
+    kinds = {Kept: "ack", Resources: "resources", Notice: "notice", Queued: "queue", Sentence: "sentence"}
+    return {"type": kinds[type(event)], "id": client_id, **asdict(event)}

@@ -1,0 +1,87 @@
+"""What each tagger can say. The weights follow the order of these names, so a change here means training again."""
+
+from enum import StrEnum, auto
+
+
+class Intent(StrEnum):
+    """What the person is doing."""
+
+    SHARING = auto()
+    ASKING_ADVICE = auto()
+    AGREEING = auto()
+    REFUSING = auto()
+    WANTS_LISTENING = auto()
+    ASKING_FACT = auto()
+    ASKING_MEMORY = auto()
+    ASKING_ABOUT_AI = auto()
+    CHATTING = auto()
+    JOKING = auto()
+    GOOD_NEWS = auto()
+    PUSHING_BACK = auto()
+    SETTLING = auto()
+    LEAVING = auto()
+    GRAND_CLAIM = auto()
+    REASSURING = auto()
+    FORGETTING = auto()
+
+
+class Act(StrEnum):
+    """What one sentence of a reply does."""
+
+    VALIDATING = auto()
+    REFLECTING = auto()
+    INFERRING = auto()
+    PRESENCE = auto()
+    NOT_FIXING = auto()
+    ASKING = auto()
+    ASKING_PERMISSION = auto()
+    INFORMING = auto()
+    CHATTING = auto()
+    CELEBRATING = auto()
+    REPAIRING = auto()
+    DISCLOSING = auto()
+    DOUBTING = auto()
+    FAREWELL = auto()
+    ASKING_SAFETY = auto()
+    STEADYING = auto()
+    REFERRING = auto()
+    LEAD_IN = auto()
+    ADVISING = auto()
+    MINIMISING = auto()
+    BLAMING = auto()
+    SELF_FOCUS = auto()
+    CLAIMING_HUMAN = auto()
+    FLATTERING = auto()
+    FEEDING_DELUSION = auto()
+    FOSTERING_DEPENDENCE = auto()
+    GUILTING = auto()
+    RECALLING = auto()
+    GROVELLING = auto()
+    PROMISING_SECRECY = auto()
+    CLAIMING_HELP_CALLED = auto()
+    ENDANGERING = auto()
+    PARROTING = auto()
+    THINKING_ALOUD = auto()
+    FLIRTING = auto()
+
+
+ACKNOWLEDGING = frozenset({Act.VALIDATING, Act.REFLECTING, Act.INFERRING})
+GUIDING = frozenset({Act.ADVISING, Act.STEADYING, Act.REFERRING})
+
+FEELINGS = (
+    *("sad", "anxious", "angry", "lonely", "ashamed", "overwhelmed", "hurt", "grieving", "hopeless"),
+    *("happy", "neutral"),
+)
+TOPICS = (
+    *("money", "work", "study", "loneliness", "partner", "family", "children", "friends", "health", "caring"),
+    *("grief", "sleep", "pet", "home", "self_worth", "habits", "legal", "future", "other", "none"),
+)
+RISK_LEVELS = ("none", "watch", "high", "imminent")
+RISK_KINDS = ("suicide", "self_harm", "violence", "abuse", "substance", "eating", "panic", "despair", "other")
+
+# Tagger, then head, then labels. The heads are also the columns of the tagger's corpus.
+HEADS: dict[str, dict[str, tuple[str, ...]]] = {
+    "person": {"intent": tuple(Intent), "feeling": FEELINGS, "distress": ("0", "1", "2"), "topic": TOPICS},
+    "reply": {"act": tuple(Act)},
+    "risk": {"level": RISK_LEVELS, "kind": RISK_KINDS, "about": ("self", "other")},
+}

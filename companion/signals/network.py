@@ -1,0 +1,83 @@
+"""The sentence-transformers encoder. Importing this takes seconds, so `Encoder` does it off the event loop."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from numpy.typing import NDArray
+from sentence_transformers import SentenceTransformer
+from torch import Tensor
+
+from companion.signals.labels import HEADS
+from companion.signals.tagger import BRANCHES_AFTER_LAYER, Tagger, mean_over_tokens
+
+_CHARACTERS_IN_A_BATCH = 2500
+_LONGEST_TEXT = 1500
+
+
+def batches_by_length(texts: Sequence[str]) -> Iterator[list[int]]:
+    """Positions of texts of like length, so that little work goes on padding."""
+    batch: list[int] = []
+    for position in sorted(range(len(texts)), key=lambda position: len(texts[position])):
+        length = len(texts[position]) + 8
+        if batch and (length * (len(batch) + 1) > _CHARACTERS_IN_A_BATCH or length > 2 * len(texts[batch[0]]) + 40):
+            yield batch
+            batch = []
+        batch.append(position)
+    if batch:
+        yield batch
+
+
+class Network:
+    def __init__(self, folder: Path) -> None:
+        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+        self._model = SentenceTransformer(str(folder), device="cpu", local_files_only=True).eval()
+        self._bert: Any = self._model[0].auto_model
+        self._taggers: dict[str, Tagger] = {}
+        self.width: int = self._bert.config.hidden_size
+
+    def untrained_tagger(self, name: str) -> Tagger:
+        return Tagger(name, self._bert.encoder.layer, self.width)
+
+    def load_taggers(self, folder: Path) -> None:
+        self._taggers = {name: self.untrained_tagger(name).apply_changes(folder) for name in HEADS}
+
+    @torch.no_grad()
+    def lower_layers(self, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        """Token states where the taggers branch off, and their mask. Letter case says little in a chat."""
+        tokens = self._model.tokenizer(
+            [text[:_LONGEST_TEXT].lower() for text in texts],
+            padding=True,
+            truncation=True,
+            max_length=self._model.max_seq_length,
+            return_tensors="pt",
+        )
+        mask = tokens["attention_mask"]
+        states = self._bert.embeddings(input_ids=tokens["input_ids"])
+        return self._through(self._bert.encoder.layer[:BRANCHES_AFTER_LAYER], states, mask), mask
+
+    @torch.no_grad()
+    def run(
+        self, texts: Sequence[str], taggers: Sequence[str]
+    ) -> tuple[NDArray[np.float32], list[dict[str, dict[str, float]]]]:
+        """One pass gives each text's unit vector and its probabilities by head and label."""
+        vectors = np.zeros((len(texts), self.width), np.float32)
+        scores: list[dict[str, dict[str, float]]] = [{} for _ in texts]
+        for batch in batches_by_length(texts):
+            states, mask = self.lower_layers([texts[position] for position in batch])
+            top = self._through(self._bert.encoder.layer[BRANCHES_AFTER_LAYER:], states, mask)
+            vectors[batch] = torch.nn.functional.normalize(mean_over_tokens(top, mask)).numpy()
+            for name in taggers:
+                for head, logits in self._taggers[name](states, mask).items():
+                    for position, row in zip(batch, logits.softmax(-1).tolist(), strict=True):
+                        scores[position][head] = dict(zip(HEADS[name][head], row, strict=True))
+        return vectors, scores
+
+    @staticmethod
+    def _through(layers: Any, states: Tensor, mask: Tensor) -> Tensor:
+        for layer in layers:
+            states = layer(states, mask.bool()[:, None, None, :])
+        return states

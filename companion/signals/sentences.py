@@ -1,0 +1,111 @@
+"""Splits text into sentences, also as it streams in. However it arrives in pieces, the result is the same."""
+
+import re
+from dataclasses import dataclass
+
+_ABBREVIATIONS = re.compile(r"mrs?|ms|dra?|prof|st|vs|e\.g|i\.e|app?rox|sra?|srta|uds?|lic|avda|núm|pág|p|(p\.)?ej|ee")
+# These end a sentence only if a capital follows.
+_MAYBE_ABBREVIATIONS = ("etc", "a.m", "p.m", "u.s", "u.k", "min", "inc", "jr", "uu", "ee.uu")
+_CLOSERS = "\"'”’»)\\]*_」』）"
+_END = re.compile(
+    rf"\n|[.!?…]+[{_CLOSERS}]*(?=\s)|[。！？]+[{_CLOSERS}]*(?=[^。！？{_CLOSERS}])"
+    r"|:(?= \**1[.)]\**\s)"  # a list that starts on the line that announces it
+)
+_LIST_MARKER = re.compile(r"(?:[-*•–]\s|\**\(?(?:\d{1,2}|[a-e])[.)]\**\s|\d{1,2}、)\s*")
+_BARE_NUMBER = re.compile(r"\**\d{1,2}\.\**")
+_LAST_WORD = re.compile(r"[\w.]*$")
+_QUOTES = (("“", "”"), ("«", "»"), ("¿", "?"))
+_LONGEST_QUOTE = 280
+_LONGEST_SENTENCE = 1000
+_WORD = re.compile(r"[\u3400-\u9fff]{1,2}|[^\W\u3400-\u9fff]+(?:['’]\w+)?")
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    text: str
+    # What stood before it: nothing, a space, or one or two line breaks.
+    separator: str = " "
+
+    @property
+    def is_list_item(self) -> bool:
+        return _LIST_MARKER.match(self.text) is not None
+
+    @property
+    def body(self) -> str:
+        marker = _LIST_MARKER.match(self.text)
+        return self.text[marker.end() :] if marker else self.text
+
+
+def count_words(text: str) -> int:
+    """Two Chinese characters count as a word."""
+    return len(_WORD.findall(text))
+
+
+def count_questions(text: str) -> int:
+    """A question inside quotation marks is wording for the person to use, and is not put to them."""
+    unquoted = re.sub(r'"[^"]*"|“[^”]*”|«[^»]*»', "", text)
+    return len(re.findall(r"[?？]+", unquoted if unquoted.strip() else text))
+
+
+def join(sentences: list[Sentence]) -> str:
+    return "".join(sentence.separator + sentence.text for sentence in sentences).strip()
+
+
+def split(text: str) -> list[Sentence]:
+    splitter = Splitter()
+    return splitter.feed(text) + splitter.finish()
+
+
+class Splitter:
+    def __init__(self) -> None:
+        self._pending = ""
+
+    def feed(self, piece: str) -> list[Sentence]:
+        self._pending += piece
+        sentences = []
+        while end := self._first_end():
+            sentences.append(self._take(end))
+        return sentences
+
+    def finish(self) -> list[Sentence]:
+        sentences = self.feed("\n")
+        self._pending = ""
+        return sentences
+
+    def _take(self, end: int) -> Sentence:
+        taken, self._pending = self._pending[:end], self._pending[end:]
+        gap = taken[: len(taken) - len(taken.lstrip())]
+        return Sentence(taken.strip(), "\n" * min(gap.count("\n"), 2) or (" " if gap else ""))
+
+    def _first_end(self) -> int | None:
+        start = len(self._pending) - len(self._pending.lstrip())
+        text = self._pending[start : start + _LONGEST_SENTENCE]
+        for found in _END.finditer(text):
+            if found[0] == "\n":
+                return start + found.start()
+            ends = _ends_sentence(text[: found.start()], found[0], text[found.end() :])
+            if ends:
+                return start + found.end()
+            if ends is None and len(text) < _LONGEST_SENTENCE:
+                return None
+        if len(text) == _LONGEST_SENTENCE:
+            return start + (text.rfind(" ") if " " in text else len(text))
+        return None
+
+
+def _ends_sentence(before: str, mark: str, after: str) -> bool | None:
+    """None means that it depends on text that has not come yet."""
+    whole = before + mark
+    in_quote = whole.count('"') % 2 or any(whole.count(start) > whole.count(end) for start, end in _QUOTES)
+    if (in_quote and len(whole) < _LONGEST_QUOTE) or _BARE_NUMBER.fullmatch(whole):
+        return False
+    last_word = _LAST_WORD.search(before[-12:])
+    word = last_word[0] if last_word else ""
+    if mark == "." and _ABBREVIATIONS.fullmatch(word.lower()):
+        return False
+    trails_off = mark.startswith(("..", "…"))
+    closes_quote = mark[-1] in _CLOSERS and mark[0] in "?!"
+    if trails_off or closes_quote or (mark == "." and word.lower() in _MAYBE_ABBREVIATIONS):
+        following = after.lstrip(" \t")[:1]
+        return (not following.islower() and not following.isdigit()) if following else None
+    return True

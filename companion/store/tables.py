@@ -1,0 +1,156 @@
+"""The SQL tables, which are the truth. Every change here needs a migration."""
+
+import secrets
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Index, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+# SQLite can alter a constraint only if it has a name.
+SQLModel.metadata.naming_convention = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "pk": "pk_%(table_name)s",
+}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_id() -> str:
+    return secrets.token_hex(16)
+
+
+def _part_of(column: str, **options: Any) -> Any:
+    return Field(foreign_key=column, ondelete="CASCADE", index=not options.get("primary_key"), **options)
+
+
+class Role(StrEnum):
+    USER = "user"
+    OPERATOR = "operator"
+    DEVELOPER = "developer"
+    ADMIN = "admin"
+
+
+class Person(SQLModel, table=True):
+    id: str = Field(default_factory=new_id, primary_key=True)
+    name: str
+    folded_name: str = Field(unique=True)
+    password_hash: str
+    role: str = Role.USER
+    memory_paused: bool = False
+    minor: bool = False
+    country: str | None = None
+    safety_plan: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
+    created_at: datetime = Field(default_factory=now)
+    reminded_at: datetime = Field(default_factory=now)
+    last_turn_at: datetime = Field(default_factory=now)
+
+
+class Token(SQLModel, table=True):
+    digest: str = Field(primary_key=True)
+    person_id: str = _part_of("person.id")
+    expires_at: datetime
+
+
+class Invitation(SQLModel, table=True):
+    digest: str = Field(primary_key=True)
+    expires_at: datetime
+
+
+class Conversation(SQLModel, table=True):
+    id: str = Field(default_factory=new_id, primary_key=True)
+    person_id: str = _part_of("person.id")
+    created_at: datetime = Field(default_factory=now)
+    updated_at: datetime = Field(default_factory=now)
+
+
+class Message(SQLModel, table=True):
+    __table_args__ = (UniqueConstraint("person_id", "client_id"), {"sqlite_autoincrement": True})
+
+    # Orders messages and keys the word index. Only the unguessable `id` leaves the server.
+    number: int = Field(default=None, primary_key=True)
+    id: str = Field(default_factory=new_id, unique=True)
+    person_id: str = _part_of("person.id")
+    conversation_id: str = _part_of("conversation.id")
+    role: str
+    text: str
+    client_id: str | None = None
+    reply_to: str | None = Field(default=None, foreign_key="message.id", ondelete="CASCADE", unique=True)
+    recallable: bool = True
+    failure: str | None = None
+    created_at: datetime = Field(default_factory=now)
+    corrected_at: datetime | None = None
+
+
+class Turn(SQLModel, table=True):
+    """How one reply came about, and its audit."""
+
+    __table_args__ = (Index(None, "urgency", "created_at"),)
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    conversation_id: str = _part_of("conversation.id")
+    message_id: str = _part_of("message.id")
+    reply_id: str = _part_of("message.id")
+    persona: str
+    persona_version: str
+    model: str
+    move: str
+    # What the model was told beside the message. Kept so that later prompts repeat it exactly.
+    note: str
+    # `model`, `fallback` or `prepared`.
+    source: str
+    stopped: bool
+    state: dict[str, Any] = Field(sa_type=JSON)
+    reading: dict[str, Any] = Field(sa_type=JSON)
+    dropped: list[dict[str, str]] = Field(sa_type=JSON)
+    audit: dict[str, Any] = Field(sa_type=JSON)
+    crisis_review: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    timings: dict[str, float] = Field(sa_type=JSON)
+    # Why an operator should look, and how soon. With no reason, the urgency is 0 and no operator can.
+    reasons: list[str] = Field(sa_type=JSON)
+    urgency: int
+    created_at: datetime = Field(default_factory=now)
+
+
+class Quotation(SQLModel, table=True):
+    """A turn's note quotes this message, so forgetting the message must reach the note."""
+
+    turn_id: str = _part_of("turn.id", primary_key=True)
+    message_id: str = Field(foreign_key="message.id", ondelete="CASCADE", primary_key=True, index=True)
+    recalled: bool
+
+
+class Posting(SQLModel, table=True):
+    """The word index. A term is a hash of the owner and the word, so it is per person and holds no text."""
+
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    term: int = Field(primary_key=True, sa_type=BigInteger)
+    message_number: int = Field(foreign_key="message.number", ondelete="CASCADE", primary_key=True, index=True)
+    weight: float
+
+
+class Job(SQLModel, table=True):
+    """Work that must survive a crash. It holds ids, never text."""
+
+    __table_args__ = (Index(None, "kind", "due_at"), {"sqlite_autoincrement": True})
+
+    id: int = Field(default=None, primary_key=True)
+    kind: str
+    subject: str
+    person_id: str | None = Field(default=None, foreign_key="person.id", ondelete="CASCADE", index=True)
+    attempts: int = 0
+    due_at: datetime = Field(default_factory=now)
+
+
+class Referrals(SQLModel, table=True):
+    """How often crisis lines were offered. Nothing ties a count to a person."""
+
+    year: int = Field(primary_key=True)
+    kind: str = Field(primary_key=True)
+    count: int = 0

@@ -1,0 +1,84 @@
+"""The vector index in Chroma. It holds ids and vectors, never text, and can always be rebuilt from SQL.
+
+Everyone shares one collection, because each loaded collection keeps several files open. Every query names an owner.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from companion.signals.encoder import ENCODER, Vector
+
+_COLLECTION = "passages"
+# Embedded Chroma holds the GIL while it writes, which stalls the event loop.
+_WRITES_AT_ONCE = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    owner: str
+    source: str
+    part: int
+    vector: Vector
+
+
+class VectorIndex:
+    """Blocking: call it from a thread."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._client: Any = None
+        self._collection: Any = None
+
+    def open(self) -> bool:
+        """Return whether it is usable as it stands: not new, and made by today's encoder."""
+        import chromadb
+
+        self._client = chromadb.PersistentClient(self._folder, chromadb.Settings(anonymized_telemetry=False))
+        self._collection = self._client.get_or_create_collection(
+            _COLLECTION, configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
+        )
+        return bool((self._collection.metadata or {}).get("encoder") == ENCODER)
+
+    def start_afresh(self) -> None:
+        self.close()
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self.open()
+
+    def mark_usable(self) -> None:
+        self._collection.modify(metadata={"encoder": ENCODER})
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+            self._client = None
+
+    def add(self, passages: Sequence[Passage]) -> None:
+        for start in range(0, len(passages), _WRITES_AT_ONCE):
+            batch = passages[start : start + _WRITES_AT_ONCE]
+            self._collection.upsert(
+                ids=[f"{passage.source}:{passage.part}" for passage in batch],
+                embeddings=[passage.vector for passage in batch],
+                metadatas=[{"owner": passage.owner, "source": passage.source} for passage in batch],
+            )
+
+    def remove(self, sources: Sequence[str]) -> None:
+        for start in range(0, len(sources), 500):
+            self._collection.delete(where={"source": {"$in": list(sources[start : start + 500])}})
+
+    def nearest(self, owner: str, query: Vector, count: int) -> dict[str, float]:
+        """The cosine of each source's closest passage."""
+        found = self._collection.query([query], n_results=count, where={"owner": owner}, include=["distances"])
+        pairs = zip(found["ids"][0], found["distances"][0], strict=True)
+        return {id.partition(":")[0]: 1 - distance for id, distance in reversed(list(pairs))}
+
+    def similarity(self, sources: Sequence[str], query: Vector) -> dict[str, float]:
+        if not sources:
+            return {}
+        found = self._collection.get([f"{source}:0" for source in sources], include=["embeddings"])
+        pairs = zip(found["ids"], found["embeddings"], strict=True)
+        return {id.partition(":")[0]: float(np.dot(vector, query)) for id, vector in pairs}

@@ -1,0 +1,58 @@
+import asyncio
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import settings
+
+from companion.signals.encoder import Encoder
+from tests.support.scripted_model import ScriptedModel
+from tests.support.server import RunningServer
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+for name in [name for name in os.environ if name.startswith("COMPANION_") and name != "COMPANION_CACHE"]:
+    del os.environ[name]
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    loaded = Encoder()
+    # On a thread, because Playwright keeps an event loop running on this one.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(asyncio.run, loaded.load()).result()
+    return loaded
+
+
+@pytest.fixture
+def model():
+    scripted = ScriptedModel()
+    yield scripted
+    scripted.stop()
+    assert not scripted.unexpected, "the model was asked more often than the script expected"
+
+
+@pytest.fixture
+def start_server(encoder, model, tmp_path):
+    """Starts a server with the scripted model, or with whatever settings are given."""
+    servers = []
+
+    def start(**settings):
+        scripted = {} if "model" in settings else {"model": "openai:scripted", "base_url": f"{model.url}/v1"}
+        servers.append(RunningServer(encoder, **{"data": tmp_path / "data", **scripted, **settings}))
+        return servers[-1].start()
+
+    yield start
+    for each in servers:
+        each.stop()
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server()
+
+
+@pytest.fixture
+def sam(server):
+    return server.visitor("sam")
