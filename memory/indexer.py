@@ -27,8 +27,8 @@ def _recallable(session: Session, ids: Sequence[str]) -> list[Message]:
 def _queue_everything(session: Session) -> int:
     session.exec(delete(Job).where(col(Job.kind) == INDEX_JOB))
     due = literal(now(), col(Job.due_at).type)
-    rows = select(literal(INDEX_JOB), Message.id, Message.person_id, due).where(col(Message.recallable))
-    columns = ["kind", "subject", "person_id", "due_at"]
+    rows = select(literal(INDEX_JOB), Message.id, Message.person_id, due, literal(True)).where(col(Message.recallable))
+    columns = ["kind", "subject", "person_id", "due_at", "bulk"]
     return session.exec(insert(Job).from_select(columns, rows.order_by(col(Message.number).desc()))).rowcount
 
 

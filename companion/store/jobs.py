@@ -23,8 +23,8 @@ def count_pending(session: Session, kinds: Sequence[str], person_id: str | None 
 
 
 def _due(session: Session, kind: str, limit: int) -> list[Job]:
-    query = select(Job).where(Job.kind == kind, Job.due_at <= now()).order_by(col(Job.due_at)).limit(limit)
-    jobs = list(session.exec(query))
+    query = select(Job).where(Job.kind == kind, Job.due_at <= now())
+    jobs = list(session.exec(query.order_by(col(Job.bulk), col(Job.id)).limit(limit)))
     # One that has failed goes alone, so that it cannot keep failing its whole batch.
     return jobs[:1] if jobs and jobs[0].attempts else [job for job in jobs if not job.attempts]
 

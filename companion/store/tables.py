@@ -1,7 +1,7 @@
 """The SQL tables, which are the truth. Every change here needs a migration."""
 
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any
 
@@ -45,6 +45,11 @@ class Person(SQLModel, table=True):
     memory_paused: bool = False
     minor: bool = False
     country: str | None = None
+    time_zone: str | None = None
+    follow_ups: bool = True
+    # How they like to be supported, carried from one conversation to the next.
+    offer_advice: bool = True
+    call_me: str | None = None
     safety_plan: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     created_at: datetime = Field(default_factory=now)
     reminded_at: datetime = Field(default_factory=now)
@@ -65,6 +70,9 @@ class Invitation(SQLModel, table=True):
 class Conversation(SQLModel, table=True):
     id: str = Field(default_factory=new_id, primary_key=True)
     person_id: str = _part_of("person.id")
+    off_record: bool = False
+    # Its concerns have had their one follow-up.
+    followed_up: bool = False
     created_at: datetime = Field(default_factory=now)
     updated_at: datetime = Field(default_factory=now)
 
@@ -82,6 +90,10 @@ class Message(SQLModel, table=True):
     client_id: str | None = None
     reply_to: str | None = Field(default=None, foreign_key="message.id", ondelete="CASCADE", unique=True)
     recallable: bool = True
+    # It stated a fact that was forgotten. The person can still read it, but no model is shown it again.
+    withheld: bool = False
+    # False for an imported message that gave no time, whose `created_at` is only the time of the import.
+    dated: bool = True
     failure: str | None = None
     created_at: datetime = Field(default_factory=now)
     corrected_at: datetime | None = None
@@ -125,6 +137,43 @@ class Quotation(SQLModel, table=True):
     recalled: bool
 
 
+class Fact(SQLModel, table=True):
+    """Something lasting that the person said, or added by hand."""
+
+    id: str = Field(default_factory=new_id, primary_key=True)
+    person_id: str = _part_of("person.id")
+    text: str
+    # `self`, or who else it is about, such as `brother`.
+    subject: str = "self"
+    said_at: datetime | None = None
+    # The day that it happened or will, if the person gave one.
+    event_date: date | None = None
+    # Set while a later fact replaces it.
+    superseded_by: str | None = Field(default=None, foreign_key="fact.id", ondelete="SET NULL", index=True)
+    followed_up: bool = False
+    created_at: datetime = Field(default_factory=now)
+
+
+class FactSource(SQLModel, table=True):
+    fact_id: str = _part_of("fact.id", primary_key=True)
+    message_id: str = Field(foreign_key="message.id", ondelete="CASCADE", primary_key=True, index=True)
+
+
+class FactUse(SQLModel, table=True):
+    """A turn's note holds this fact, so forgetting the fact must reach the note."""
+
+    turn_id: str = _part_of("turn.id", primary_key=True)
+    fact_id: str = Field(foreign_key="fact.id", ondelete="CASCADE", primary_key=True, index=True)
+
+
+class Summary(SQLModel, table=True):
+    """Stands in the prompt for a conversation's messages before `until`. Any erasure in it deletes this."""
+
+    conversation_id: str = _part_of("conversation.id", primary_key=True)
+    until: int
+    text: str
+
+
 class Posting(SQLModel, table=True):
     """The word index. A term is a hash of the owner and the word, so it is per person and holds no text."""
 
@@ -138,12 +187,14 @@ class Posting(SQLModel, table=True):
 class Job(SQLModel, table=True):
     """Work that must survive a crash. It holds ids, never text."""
 
-    __table_args__ = (Index(None, "kind", "due_at"), {"sqlite_autoincrement": True})
+    __table_args__ = (Index(None, "kind", "bulk", "id"), {"sqlite_autoincrement": True})
 
     id: int = Field(default=None, primary_key=True)
     kind: str
     subject: str
     person_id: str | None = Field(default=None, foreign_key="person.id", ondelete="CASCADE", index=True)
+    # Part of an import or a rebuild, and so done after the work of live chat.
+    bulk: bool = False
     attempts: int = 0
     due_at: datetime = Field(default_factory=now)
 

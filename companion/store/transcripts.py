@@ -10,6 +10,7 @@ from companion.store.accounts import require_person
 from companion.store.tables import Conversation, Job, Message, Quotation, Turn, now
 
 INDEX_JOB = "index"
+FACTS_JOB = "facts"
 _TITLE_CHARACTERS = 80
 
 

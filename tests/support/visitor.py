@@ -12,7 +12,9 @@ PASSWORD = "a long enough password"
 
 class Socket:
     def __init__(self, url, headers):
-        self.raw = connect(url.replace("http", "ws", 1) + "/ws/chat", additional_headers=headers, proxy=None)
+        self.raw = connect(
+            url.replace("http", "ws", 1) + "/ws/chat", additional_headers=headers, proxy=None, legacy=True
+        )
 
     def send(self, text, conversation=None, id=None, **more):
         id = id or uuid.uuid4().hex

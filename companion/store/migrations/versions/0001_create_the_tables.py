@@ -25,6 +25,10 @@ def upgrade() -> None:
         sa.Column("memory_paused", sa.Boolean(), nullable=False),
         sa.Column("minor", sa.Boolean(), nullable=False),
         sa.Column("country", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("time_zone", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("follow_ups", sa.Boolean(), nullable=False),
+        sa.Column("offer_advice", sa.Boolean(), nullable=False),
+        sa.Column("call_me", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("safety_plan", sa.JSON(), nullable=False),
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.Column("reminded_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
@@ -43,6 +47,8 @@ def upgrade() -> None:
         "conversation",
         sa.Column("id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("person_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("off_record", sa.Boolean(), nullable=False),
+        sa.Column("followed_up", sa.Boolean(), nullable=False),
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.Column("updated_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.ForeignKeyConstraint(
@@ -54,11 +60,33 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_conversation_person_id"), ["person_id"], unique=False)
 
     op.create_table(
+        "fact",
+        sa.Column("id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("person_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("text", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("subject", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("said_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
+        sa.Column("event_date", sa.Date(), nullable=True),
+        sa.Column("superseded_by", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("followed_up", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_fact_person_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["superseded_by"], ["fact.id"], name=op.f("fk_fact_superseded_by"), ondelete="SET NULL"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_fact")),
+    )
+    with op.batch_alter_table("fact", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_fact_person_id"), ["person_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_fact_superseded_by"), ["superseded_by"], unique=False)
+
+    op.create_table(
         "job",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("kind", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("subject", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
         sa.Column("person_id", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
+        sa.Column("bulk", sa.Boolean(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
         sa.Column("due_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.ForeignKeyConstraint(["person_id"], ["person.id"], name=op.f("fk_job_person_id"), ondelete="CASCADE"),
@@ -66,7 +94,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("job", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_job_kind_due_at"), ["kind", "due_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_job_kind_bulk_id"), ["kind", "bulk", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_job_person_id"), ["person_id"], unique=False)
 
     op.create_table(
@@ -91,6 +119,8 @@ def upgrade() -> None:
         sa.Column("client_id", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("reply_to", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("recallable", sa.Boolean(), nullable=False),
+        sa.Column("withheld", sa.Boolean(), nullable=False),
+        sa.Column("dated", sa.Boolean(), nullable=False),
         sa.Column("failure", sqlmodel.sql.sqltypes.AutoString(), nullable=True),
         sa.Column("created_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=False),
         sa.Column("corrected_at", sqlmodel.sql.sqltypes.UTCDateTime(), nullable=True),
@@ -108,6 +138,29 @@ def upgrade() -> None:
     with op.batch_alter_table("message", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_message_conversation_id"), ["conversation_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_message_person_id"), ["person_id"], unique=False)
+
+    op.create_table(
+        "summary",
+        sa.Column("conversation_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("until", sa.Integer(), nullable=False),
+        sa.Column("text", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["conversation_id"], ["conversation.id"], name=op.f("fk_summary_conversation_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("conversation_id", name=op.f("pk_summary")),
+    )
+    op.create_table(
+        "factsource",
+        sa.Column("fact_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("message_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(["fact_id"], ["fact.id"], name=op.f("fk_factsource_fact_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(
+            ["message_id"], ["message.id"], name=op.f("fk_factsource_message_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("fact_id", "message_id", name=op.f("pk_factsource")),
+    )
+    with op.batch_alter_table("factsource", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_factsource_message_id"), ["message_id"], unique=False)
 
     op.create_table(
         "posting",
@@ -157,6 +210,17 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_turn_message_id"), ["message_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_turn_reply_id"), ["reply_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_turn_urgency_created_at"), ["urgency", "created_at"], unique=False)
+
+    op.create_table(
+        "factuse",
+        sa.Column("turn_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.Column("fact_id", sqlmodel.sql.sqltypes.AutoString(), nullable=False),
+        sa.ForeignKeyConstraint(["fact_id"], ["fact.id"], name=op.f("fk_factuse_fact_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["turn_id"], ["turn.id"], name=op.f("fk_factuse_turn_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("turn_id", "fact_id", name=op.f("pk_factuse")),
+    )
+    with op.batch_alter_table("factuse", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_factuse_fact_id"), ["fact_id"], unique=False)
 
     op.create_table(
         "quotation",

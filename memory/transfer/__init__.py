@@ -1,0 +1,1 @@
+"""Importing chat histories, and exporting all that a person has here."""
