@@ -6,12 +6,15 @@ import { deviceStorage, tabStorage } from "../common/storage.js";
 const NEVER = new Promise(() => {});
 let person = null;
 let erasing = false;
+const listeners = [];
 
 export const currentPerson = () => person;
+export const onPersonChange = (listener) => listeners.push(listener);
 
 function remember(profile) {
   person = profile;
   byId("paused-note").hidden = !person.memory_paused;
+  for (const listener of listeners) listener();
 }
 
 export async function loadPerson() {

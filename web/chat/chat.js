@@ -1,5 +1,5 @@
 // Joins the socket, the outbox and the open conversation to the page.
-import { leave, loadPerson } from "../account/session.js";
+import { leave, loadPerson, onPersonChange } from "../account/session.js";
 import { api } from "../common/api.js";
 import { byId } from "../common/dom.js";
 import { explain, onLanguageChange, phrase } from "../common/language.js";
@@ -7,10 +7,13 @@ import { addressOf, conversationInAddress } from "./address.js";
 import { Composer } from "./composer.js";
 import { ConversationList } from "./conversation-list.js";
 import { Conversation } from "./conversation.js";
+import { settleOffers } from "./forget-offer.js";
 import { closeMenu } from "./menu.js";
+import { markOffRecord, setStartsOffRecord, startOffRecord, startsOffRecord } from "./off-record.js";
 import { onStarter, showOpening } from "./opening.js";
 import { Outbox } from "./outbox.js";
 import { checkServer } from "./readiness.js";
+import { foldReplyMemories } from "./reply-memories.js";
 import { jumpToLatest, keepingPlace, startScrolling } from "./scrolling.js";
 import { ChatSocket } from "./socket.js";
 import { mention, report } from "./status-line.js";
@@ -31,7 +34,7 @@ export class Chat {
   #outbox = new Outbox(this.#socket);
   #list = new ConversationList({ deleted: (id) => this.#deleted(id) });
   #composer = new Composer({ send: (text) => this.#send(text), stop: () => this.#stop() });
-  #transcript = new Transcript({ retry: (id) => this.#retry(id), edit: (id) => this.#edit(id) });
+  #transcript = new Transcript({ retry: (id) => this.#retry(id), edit: (id) => this.#edit(id), forgot: (id) => this.forgot(id) });
   #open = new Conversation(null);
   #latestLoad = 0;
   #wasDropped = false;
@@ -39,6 +42,8 @@ export class Chat {
   start() {
     startScrolling();
     onLanguageChange(() => this.#render());
+    onPersonChange(() => this.#render());
+    startOffRecord(() => this.#render());
     onStarter((text) => this.#write(text));
     byId("skip").addEventListener("click", () => this.#composer.focus());
     byId("new-conversation").addEventListener("click", () => this.#begin());
@@ -59,18 +64,32 @@ export class Chat {
     this.#load();
   }
 
+  corrected(memoryId) {
+    this.#memoryChanged(memoryId, "memory.corrected");
+  }
+
   /** Drop every local copy of a forgotten message, or a reconnection would store it again. */
-  forgot(messageId) {
-    const message = this.#open.messages.find(({ id }) => id === messageId);
+  forgot(memoryId) {
+    const message = this.#open.messages.find(({ id }) => id === memoryId);
     const turn = message && this.#outbox.find(message.client_id);
     if (turn) this.#outbox.remove(turn);
+    this.#memoryChanged(memoryId, "memory.forgotten");
+  }
+
+  #memoryChanged(memoryId, outcome) {
+    settleOffers(memoryId, outcome);
+    foldReplyMemories();
     this.refresh();
+  }
+
+  #isOffRecord() {
+    return this.#open.id === null ? startsOffRecord() : this.#open.offRecord;
   }
 
   // What the person does
 
   #send(text) {
-    this.#outbox.add(text, this.#open.id);
+    this.#outbox.add(text, this.#open.id, this.#isOffRecord());
     report("passing", null);
     this.#render();
     jumpToLatest();
@@ -168,14 +187,16 @@ export class Chat {
   }
 
   #vanished(id) {
+    // Words meant for an off-the-record conversation must not land in an ordinary one.
+    if (this.#open.offRecord) setStartsOffRecord(true);
     this.#outbox.rescue(id);
     this.#composer.carryDraftTo(null);
     history.replaceState(null, "", addressOf(null));
     this.#show(null);
   }
 
-  #named(id) {
-    this.#open.id = id;
+  #named({ conversation: id, offRecord }) {
+    Object.assign(this.#open, { id, offRecord });
     this.#composer.carryDraftTo(id);
     this.#list.markCurrent(id);
     history.replaceState(null, "", addressOf(id));
@@ -214,8 +235,9 @@ export class Chat {
     const open = turn.conversation === this.#open.id ? this.#open : null;
     switch (frame.type) {
       case "ack":
+        if (turn.conversation === null) setStartsOffRecord(false);
         this.#outbox.acknowledge(turn, String(frame.conversation));
-        if (open?.id === null) this.#named(turn.conversation);
+        if (open?.id === null) this.#named(turn);
         open?.record(turn, "waiting");
         this.#list.refresh();
         break;
@@ -227,6 +249,9 @@ export class Chat {
         break;
       case "resources":
         open?.offerResources(turn, frame.items);
+        break;
+      case "forget_offer":
+        open?.offerForgetting(frame);
         break;
       case "done":
         this.#outbox.remove(turn);
@@ -254,6 +279,7 @@ export class Chat {
     const awaited = this.#awaitedTurn();
     keepingPlace(() => {
       showOpening(this.#open.loaded && entries.length === 0);
+      markOffRecord(this.#isOffRecord());
       this.#transcript.show(entries);
       this.#transcript.showArriving(awaited);
       this.#composer.offerStop(Boolean(awaited));

@@ -43,7 +43,7 @@ export class ConversationList {
 
   #render() {
     if (!this.#conversations) return;
-    const rows = this.#conversations.map((row) => ({ id: String(row.id), title: row.title, period: periodOf(row) }));
+    const rows = this.#conversations.map((row) => ({ id: String(row.id), title: row.title, offRecord: row.off_record, period: periodOf(row) }));
     // Redrawing an unchanged list would swallow the click that brought the tab into focus.
     const drawing = JSON.stringify([rows, this.#current, language()]);
     if (drawing === this.#drawn) return;
@@ -58,7 +58,7 @@ export class ConversationList {
     if (focused) (byId(focused) ?? byId("new-conversation")).focus({ preventScroll: true });
   }
 
-  #item({ id, title }) {
+  #item({ id, title, offRecord }) {
     title ||= phrase("list.untitled");
     const link = { id: `open-${id}`, href: addressOf(id), "aria-current": id === this.#current ? "page" : null, onclick: closeMenu };
     const remove = {
@@ -68,7 +68,8 @@ export class ConversationList {
       "aria-label": phrase("list.delete", { title }),
       onclick: () => this.#delete(id, title),
     };
-    return element("li", {}, element("a", link, title), element("button", remove, icon("bin")));
+    const mark = offRecord && phrased("small", "list.offRecord");
+    return element("li", {}, element("a", link, title, mark), element("button", remove, icon("bin")));
   }
 
   async #delete(id, title) {

@@ -7,8 +7,10 @@ export class Conversation {
   messages = [];
   /** Counts live changes, so that a history fetched before one of them can be told to be stale. */
   revision = 0;
+  offRecord = false;
   #resources = null;
   #notices = new Map();
+  #offers = new Map();
 
   /** A null id is a conversation that has not begun. */
   constructor(id) {
@@ -20,7 +22,8 @@ export class Conversation {
     return this.messages.find((message) => message.role === "user" && message.client_id === clientId);
   }
 
-  load({ messages, resources }) {
+  load({ messages, resources, off_record }) {
+    this.offRecord = off_record;
     this.messages = messages;
     this.loaded = true;
     const lastSaid = messages.findLast((message) => message.role === "user");
@@ -34,10 +37,10 @@ export class Conversation {
     this.revision += 1;
   }
 
-  answer(turn, { text, prepared, stopped }) {
+  answer(turn, { text, prepared, stopped, turn: turnId }) {
     if (this.find(turn.id)?.state === "answered") return;
     this.record(turn, "answered");
-    if (text) this.messages.push({ role: "assistant", text, prepared, stopped });
+    if (text) this.messages.push({ role: "assistant", text, prepared, stopped, turn: turnId });
   }
 
   /** There is one card. It stays put, unless the talk has moved so far on that it is out of reach. */
@@ -51,17 +54,20 @@ export class Conversation {
     this.#notices.set(`${id}:${code}`, { after: id, text });
   }
 
+  offerForgetting({ id, items }) {
+    this.#offers.set(id, items);
+  }
+
   /** Everything that the transcript shows, in order, each with a key that outlasts a refresh. */
   entries(turns) {
     const unstored = turns.filter((turn) => !this.find(turn.id));
     const messages = [...this.messages, ...unstored.map(({ id, text }) => ({ role: "user", client_id: id, text }))];
-    const timesSaid = new Map();
 
-    const entries = messages.flatMap((message) => {
+    const entries = messages.flatMap((message, index) => {
       if (message.role === "user") return [this.#said(message, turns), ...this.#asidesAfter(keyOf(message))];
-      // A live reply has no message id yet, but its words are the same once it is stored.
-      timesSaid.set(message.text, (timesSaid.get(message.text) ?? 0) + 1);
-      return { ...message, kind: "reply", key: `reply:${timesSaid.get(message.text)}:${message.text}` };
+      // A live reply has no message id yet, and an imported one has no turn.
+      const reply = { ...message, kind: "reply", key: `reply:${message.turn ?? message.id}` };
+      return [reply, ...this.#offerFor(messages[index - 1]?.client_id)];
     });
     if (this.#resources && !entries.some(({ kind }) => kind === "resources")) entries.push(this.#card());
     return entries;
@@ -86,6 +92,11 @@ export class Conversation {
       .filter(([, notice]) => notice.after === key)
       .map(([name, { text }]) => ({ kind: "notice", key: `notice:${name}`, text }));
     return this.#resources?.after === key ? [...notices, this.#card()] : notices;
+  }
+
+  #offerFor(clientId) {
+    const items = this.#offers.get(clientId);
+    return items ? [{ kind: "offer", key: `offer:${clientId}`, items }] : [];
   }
 
   #card() {

@@ -11,7 +11,8 @@ function partOfDay(hour = new Date().getHours()) {
 
 export function showOpening(shown) {
   byId("opening").hidden = !shown;
-  if (shown) setText(byId("greeting"), phrase(`opening.${partOfDay()}`, { name: currentPerson().name }));
+  const { call_me, name } = currentPerson();
+  if (shown) setText(byId("greeting"), phrase(`opening.${partOfDay()}`, { name: call_me ?? name }));
 }
 
 export function onStarter(listener) {

@@ -11,6 +11,7 @@ function newId() {
 function newTurn(fields) {
   return {
     conversation: null, // Null until the server names the new conversation.
+    offRecord: false, // If it opens a conversation, that one is off the record.
     stored: false, // The server has acknowledged it.
     attempted: false, // It has left this page at least once.
     inFlight: false, // It was sent on the socket that is open now.
@@ -20,6 +21,12 @@ function newTurn(fields) {
     error: null,
     ...fields,
   };
+}
+
+function frameOf({ id, text, conversation, offRecord }) {
+  const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const frame = { type: "message", id, text, conversation, language: language(), time_zone };
+  return conversation === null && offRecord ? { ...frame, off_record: true } : frame;
 }
 
 export class Outbox {
@@ -38,8 +45,8 @@ export class Outbox {
     return this.#turns.filter((turn) => turn.conversation === conversation);
   }
 
-  add(text, conversation) {
-    this.#turns.push(newTurn({ id: newId(), text, conversation }));
+  add(text, conversation, offRecord) {
+    this.#turns.push(newTurn({ id: newId(), text, conversation, offRecord }));
     this.flush();
   }
 
@@ -56,8 +63,7 @@ export class Outbox {
       // Two messages sent with no conversation would open two conversations.
       if (turn.conversation === null && openerIsOut) continue;
       openerIsOut ||= turn.conversation === null;
-      const { id, text, conversation } = turn;
-      turn.inFlight ||= this.#socket.send({ type: "message", id, text, conversation, language: language() });
+      turn.inFlight ||= this.#socket.send(frameOf(turn));
       turn.attempted ||= turn.inFlight;
     }
     this.#keep();
@@ -103,7 +109,7 @@ export class Outbox {
   #keep() {
     const unstored = this.#turns
       .filter((turn) => !turn.stored)
-      .map(({ id, text, conversation, attempted, error }) => ({ id, text, conversation, attempted, error }));
+      .map(({ id, text, conversation, offRecord, attempted, error }) => ({ id, text, conversation, offRecord, attempted, error }));
     tabStorage.set("outbox", unstored.length ? unstored : null);
   }
 }

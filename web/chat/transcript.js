@@ -2,6 +2,8 @@
 import { arrange, byId, element, setText } from "../common/dom.js";
 import { button, explain, language, phrased } from "../common/language.js";
 import { lineItems } from "../panels/crisis-lines.js";
+import { forgetOffer } from "./forget-offer.js";
+import { replyMemories } from "./reply-memories.js";
 
 const log = byId("transcript");
 const speaker = (key) => phrased("span", key, { class: "unseen" });
@@ -10,7 +12,7 @@ const hint = (key) => phrased("p", key, { class: "hint" });
 
 const BUILDERS = {
   said: ({ text }) => element("div", { class: "said" }, speaker("chat.you"), words(text), element("div", { class: "delivery" })),
-  reply: ({ text, prepared, stopped }) =>
+  reply: ({ text, prepared, stopped, turn }) =>
     element(
       "div",
       { class: "reply" },
@@ -18,7 +20,9 @@ const BUILDERS = {
       words(text),
       prepared && hint("chat.prepared"),
       stopped && hint("chat.stopped"),
+      turn && !prepared && replyMemories(turn),
     ),
+  offer: ({ items }, { forgot }) => forgetOffer(items, forgot),
   notice: ({ text }) => element("p", { class: "notice" }, text),
   resources: ({ items }) =>
     element(
@@ -40,7 +44,7 @@ export class Transcript {
   #nodes = new Map();
   #unmuteTimer;
 
-  /** @param actions {{retry, edit}} what the buttons under a failed message do */
+  /** @param actions {{retry, edit, forgot}} what the buttons in the log do */
   constructor(actions) {
     this.#actions = actions;
   }
@@ -55,8 +59,9 @@ export class Transcript {
   show(entries) {
     const nodes = new Map();
     for (const entry of entries) {
-      const node = this.#nodes.get(entry.key) ?? BUILDERS[entry.kind](entry);
+      const node = this.#nodes.get(entry.key) ?? BUILDERS[entry.kind](entry, this.#actions);
       if (entry.kind === "said") this.#updateSaid(node, entry);
+      if (entry.kind === "reply") setText(node.querySelector(".words"), entry.text);
       nodes.set(entry.key, node);
     }
     this.#nodes = nodes;

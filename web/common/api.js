@@ -28,7 +28,26 @@ async function request(method, path, body) {
   } catch {
     throw new ApiError(0, { code: "offline" });
   }
-  if (response.status === 401) unauthorized();
+  return readAnswer(response.status, text);
+}
+
+/** fetch cannot report an upload's progress. There is no timeout, since a large file takes minutes. */
+async function upload(path, fields, onProgress) {
+  const form = new FormData();
+  for (const [name, value] of Object.entries(fields)) form.append(name, value);
+  const sending = new XMLHttpRequest();
+  await new Promise((resolve) => {
+    sending.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
+    sending.onloadend = resolve;
+    sending.open("POST", `/api${path}`);
+    sending.send(form);
+  });
+  if (!sending.status) throw new ApiError(0, { code: "offline" });
+  return readAnswer(sending.status, sending.responseText);
+}
+
+function readAnswer(status, text) {
+  if (status === 401) unauthorized();
 
   let answer;
   try {
@@ -37,7 +56,7 @@ async function request(method, path, body) {
     // A proxy's error page, most likely: Companion itself always answers in JSON.
     throw new ApiError(0, { code: "offline" });
   }
-  if (!response.ok) throw new ApiError(response.status, answer?.error ?? { code: "internal" });
+  if (status >= 400) throw new ApiError(status, answer?.error ?? { code: "internal" });
   return answer;
 }
 
@@ -52,4 +71,5 @@ export const api = {
   put: (path, body) => request("PUT", path, body),
   patch: (path, body) => request("PATCH", path, body),
   delete: (path) => request("DELETE", path),
+  upload,
 };

@@ -35,3 +35,15 @@ export function arrange(parent, nodes) {
     else parent.insertBefore(node, next);
   }
 }
+
+export const isBusy = (node) => node.getAttribute("aria-busy") === "true";
+
+/** Mark a part of the page while slow work runs. Disabling its buttons would drop the focus. */
+export async function whileBusy(node, work) {
+  node.setAttribute("aria-busy", "true");
+  try {
+    return await work();
+  } finally {
+    node.removeAttribute("aria-busy");
+  }
+}

@@ -13,28 +13,32 @@ const AUTOSAVE_MS = 1200;
 export const GUEST_PLAN = "plan.guest";
 
 const dialog = byId("plan");
+const question = byId("guest-plan");
+const joined = (...texts) => texts.filter(Boolean).join("\n");
 const fieldOf = (step) => byId(`plan-${step}`);
 const note = (key) => setText(byId("plan-note"), key ? phrase(key) : "");
 
 // Null until the stored plan has been seen. Words typed before that are added to it, and never replace it.
 let stored = null;
-let additions = tabStorage.get(GUEST_PLAN) ?? {};
+let additions = {};
 let edits = {};
+// Written while logged out, perhaps by someone else. It joins an account's plan only if its owner says so.
+let guestWords = tabStorage.get(GUEST_PLAN) ?? {};
 let autosaveTimer;
 let lastSync = Promise.resolve();
 
-const textOf = (step) => edits[step] ?? additions[step] ?? stored?.[step] ?? "";
+const textOf = (step) => (currentPerson() ? (edits[step] ?? additions[step] ?? stored?.[step]) : guestWords[step]) ?? "";
+const hasGuestWords = () => Object.values(guestWords).some((text) => text.trim());
 const hasUnsavedWords = () => Object.keys({ ...edits, ...additions }).length > 0;
 
 function keepInTab() {
-  const name = currentPerson() ? "plan.unsaved" : GUEST_PLAN;
-  const words = currentPerson() ? { edits, additions } : additions;
-  tabStorage.set(name, hasUnsavedWords() ? words : null);
+  tabStorage.set(GUEST_PLAN, hasGuestWords() ? guestWords : null);
+  if (currentPerson()) tabStorage.set("plan.unsaved", hasUnsavedWords() ? { edits, additions } : null);
 }
 
 function mergeAdditions() {
   for (const [step, text] of Object.entries(additions)) {
-    edits[step] = [edits[step] ?? stored[step], text].filter(Boolean).join("\n");
+    edits[step] = joined(edits[step] ?? stored[step], text);
   }
   additions = {};
 }
@@ -77,7 +81,8 @@ export async function saveUnsavedPlan() {
 
 function typed(step) {
   const text = fieldOf(step).value;
-  (stored || step in edits ? edits : additions)[step] = text;
+  if (currentPerson()) (stored || step in edits ? edits : additions)[step] = text;
+  else guestWords[step] = text;
   keepInTab();
   renderSheet();
   if (text.length >= STEP_LIMIT) note("plan.full");
@@ -123,17 +128,35 @@ function open() {
   renderFields();
   openPanel(dialog);
   sync();
+  askAboutGuestWords();
 }
 
-/** Once logged in, save what was written as a guest, or left unsaved before a reload. */
+function askAboutGuestWords() {
+  if (!currentPerson() || !hasGuestWords()) return;
+  question.returnValue = "";
+  question.showModal();
+}
+
+/** Esc decides nothing: the words stay in the tab, and the question comes back with the plan. */
+function settleGuestWords() {
+  if (!question.returnValue) return;
+  if (question.returnValue === "add") {
+    for (const [step, text] of Object.entries(guestWords)) additions[step] = joined(additions[step], text);
+  }
+  guestWords = {};
+  keepInTab();
+  sync();
+}
+
+/** Once logged in, save what was left unsaved before a reload, and ask about what a guest wrote. */
 export function adoptPlan() {
   const unsaved = tabStorage.get("plan.unsaved");
   edits = { ...unsaved?.edits };
   additions = { ...unsaved?.additions, ...additions };
-  tabStorage.set(GUEST_PLAN, null);
   keepInTab();
   // Load it now: the plan matters most at a moment when the server may be out of reach.
   sync();
+  askAboutGuestWords();
 }
 
 export function startSafetyPlan() {
@@ -145,6 +168,7 @@ export function startSafetyPlan() {
     byId("plan-sheet").replaceChildren();
     saveUnsavedPlan();
   });
+  question.addEventListener("close", settleGuestWords);
   addEventListener("online", saveUnsavedPlan);
   // Closing the tab would take the only copy with it.
   addEventListener("beforeunload", (event) => currentPerson() && tabStorage.get("plan.unsaved") && event.preventDefault());

@@ -1,22 +1,35 @@
-import { currentPerson, erasePerson, leave, updatePerson } from "../account/session.js";
+import { currentPerson, erasePerson, leave, loadPerson, updatePerson } from "../account/session.js";
 import { api } from "../common/api.js";
 import { confirmed, openPanel } from "../common/dialogs.js";
 import { byId } from "../common/dom.js";
 import { explain, phrase } from "../common/language.js";
 import { saveUnsavedPlan } from "./safety-plan.js";
 
-const minor = byId("settings-minor");
+const SWITCHES = { follow_ups: byId("settings-follow-ups"), offer_advice: byId("settings-advice"), minor: byId("settings-minor") };
+const dialog = byId("settings");
+const callMe = byId("settings-call-me");
+const note = byId("settings-note");
 const problem = byId("settings-problem");
 
+function showSwitches() {
+  for (const [name, box] of Object.entries(SWITCHES)) box.checked = currentPerson()[name];
+}
+
 const reportingFailure = (action) => async () => {
-  problem.textContent = "";
+  note.textContent = problem.textContent = "";
   try {
     await action();
   } catch (error) {
     problem.textContent = explain(error);
-    minor.checked = currentPerson().minor;
+    showSwitches();
   }
 };
+
+const saving = (changes) =>
+  reportingFailure(async () => {
+    await updatePerson(changes());
+    note.textContent = phrase("settings.saved");
+  });
 
 async function logOut() {
   await saveUnsavedPlan();
@@ -28,16 +41,28 @@ async function erase() {
   if (await confirmed("account")) await erasePerson();
 }
 
-function open() {
+function showPerson() {
   byId("settings-name").textContent = phrase("settings.name", { name: currentPerson().name });
-  minor.checked = currentPerson().minor;
-  problem.textContent = "";
-  openPanel(byId("settings"));
+  callMe.value = currentPerson().call_me ?? "";
+  showSwitches();
+}
+
+async function open() {
+  showPerson();
+  note.textContent = problem.textContent = "";
+  openPanel(dialog);
+
+  // Saying "call me Sam" in a conversation changes a setting too.
+  let isTouched = false;
+  dialog.addEventListener("input", () => (isTouched = true), { once: true });
+  await loadPerson().catch(() => {}); // What was known before stays on show.
+  if (!isTouched) showPerson();
 }
 
 export function startSettings() {
   byId("open-settings").addEventListener("click", open);
-  minor.addEventListener("change", reportingFailure(() => updatePerson({ minor: minor.checked })));
+  for (const [name, box] of Object.entries(SWITCHES)) box.addEventListener("change", saving(() => ({ [name]: box.checked })));
+  callMe.addEventListener("change", saving(() => ({ call_me: callMe.value.trim() || null })));
   byId("log-out").addEventListener("click", reportingFailure(logOut));
   byId("erase").addEventListener("click", reportingFailure(erase));
 }

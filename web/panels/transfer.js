@@ -1,0 +1,61 @@
+// Importing a history. It goes on if the drawer is closed. Exporting needs only a link.
+import { api } from "../common/api.js";
+import { byId, element, isBusy, setText, whileBusy } from "../common/dom.js";
+import { explain, language, onLanguageChange, phrase } from "../common/language.js";
+
+const picker = byId("import-file");
+const start = byId("import");
+const bar = byId("import-bar");
+const question = byId("import-dates");
+const note = byId("import-note");
+
+let file = null;
+let onImported;
+
+function showUpload(share) {
+  bar.hidden = false;
+  // Once the file is there, nothing says how far the server has read.
+  if (share < 1) bar.value = share;
+  else bar.removeAttribute("value");
+  setText(note, phrase(share < 1 ? "import.sending" : "import.reading"));
+}
+
+function showRefusal(error) {
+  if (error.code === "ambiguous_date") {
+    setText(note, "");
+    question.hidden = false;
+    question.querySelector("button").focus();
+    return;
+  }
+  // Only the server's own words name the cause and the line.
+  const cause = error.message ? element("span", { lang: "en" }, error.message) : explain(error);
+  note.replaceChildren(phrase("import.failed"), " ", cause);
+}
+
+async function send(fields = {}) {
+  if (question.contains(document.activeElement)) start.focus();
+  question.hidden = true;
+  showUpload(0);
+  try {
+    const { messages } = await whileBusy(start, () => api.upload("/imports", { ...fields, file }, showUpload));
+    setText(note, phrase(messages ? "import.done" : "import.nothingNew", { count: messages.toLocaleString(language()) }));
+    onImported();
+  } catch (error) {
+    showRefusal(error);
+  } finally {
+    bar.hidden = true;
+  }
+}
+
+export function startTransfer(imported) {
+  onImported = imported;
+  start.addEventListener("click", () => isBusy(start) || picker.click());
+  picker.addEventListener("change", () => {
+    [file] = picker.files;
+    // Otherwise choosing the same file again, once mended, would not count as a change.
+    picker.value = "";
+    if (file) send();
+  });
+  for (const choice of question.querySelectorAll("button")) choice.addEventListener("click", () => send({ date_order: choice.value }));
+  onLanguageChange(() => isBusy(start) || setText(note, ""));
+}
