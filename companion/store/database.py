@@ -56,8 +56,9 @@ def _open_engine(path: Path, *, foreign_keys: bool) -> Engine:
 def _reporting_disk_faults() -> Iterator[None]:
     try:
         yield
-    except DBAPIError as error:
-        if getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS:
+    except (DBAPIError, sqlite3.Error) as error:
+        cause = error.orig if isinstance(error, DBAPIError) else error
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS:
             raise StorageFull("The server's disk is full or failing. Free some space on it, then try again.") from None
         raise
 
@@ -96,6 +97,7 @@ class Database:
         with _reporting_disk_faults(), Session(engine, expire_on_commit=False) as session, session.begin():
             return work(session)
 
+    @_reporting_disk_faults()
     def _checkpoint(self) -> None:
         deadline = time.monotonic() + _BUSY_SECONDS
         with closing(self.engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
