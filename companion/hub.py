@@ -5,7 +5,7 @@
 
 import hashlib
 import shutil
-from asyncio import to_thread
+from asyncio import sleep, to_thread
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from pathlib import Path
 import httpx
 from filelock import AsyncFileLock
 from huggingface_hub import HfApi, HfFileMetadata, get_hf_file_metadata, hf_hub_url
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from companion.errors import SetupError, StorageFull
@@ -22,6 +22,9 @@ from companion.folders import model_cache
 
 _NOT_SERVED = {401, 403, 404}
 _SHA256_DIGITS = 64
+# Tries in a row that may bring nothing new.
+_RETRIES = 3
+_RETRY_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +91,8 @@ async def _describe(repo: str, name: str) -> HfFileMetadata:
 
 
 def _explain(error: Exception, what: str) -> SetupError:
-    if isinstance(error, HfHubHTTPError) and error.response.status_code in _NOT_SERVED:
+    refused = isinstance(error, HfHubHTTPError | httpx.HTTPStatusError) and error.response.status_code in _NOT_SERVED
+    if refused or isinstance(error, HFValidationError):
         return NotOnHub(f"The model hub does not serve {what}. Check the name, or set HF_TOKEN if it is gated.")
     return SetupError(
         f"Could not download {what} ({type(error).__name__}). Check the connection and start again; it will resume."
@@ -100,26 +104,38 @@ async def _download(url: str, remote: HfFileMetadata, target: Path) -> AsyncIter
     partial = target.with_name(f"{target.name}.{hashlib.sha256(str(remote.etag).encode()).hexdigest()[:12]}.partial")
     target.parent.mkdir(parents=True, exist_ok=True)
     partial.touch()
-    have = partial.stat().st_size
-    if have != remote.size:
+    furthest, failures = partial.stat().st_size, 0
+    while (have := partial.stat().st_size) != remote.size:
         require_space(target.parent, (remote.size or 0) - have, f"Downloading {target.name}")
-        headers = {**build_hf_headers(), "Accept-Encoding": "identity", "Range": f"bytes={have}-"}
         try:
-            async with (
-                httpx.AsyncClient(follow_redirects=True, timeout=300) as client,
-                client.stream("GET", url, headers=headers) as response,
-            ):
-                response.raise_for_status()
-                with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
-                    async for chunk in response.aiter_bytes():
-                        file.write(chunk)
-                        yield file.tell()
+            async for received in _receive(url, partial, have):
+                # Only new ground counts, since a server that ignores `Range` sends the same start each time.
+                if received > furthest:
+                    furthest, failures = received, 0
+                yield received
+            break
         except httpx.HTTPError as error:
-            raise _explain(error, target.name) from error
+            failures += 1
+            if failures > _RETRIES or not isinstance(error, httpx.TransportError):
+                raise _explain(error, target.name) from error
+            await sleep(_RETRY_SECONDS * failures)
     if not await to_thread(_is_intact, partial, remote):
         partial.unlink()
         raise SetupError(f"{target.name} arrived damaged. Start again to download it afresh.")
     partial.replace(target)
+
+
+async def _receive(url: str, partial: Path, have: int) -> AsyncIterator[int]:
+    headers = {**build_hf_headers(), "Accept-Encoding": "identity", "Range": f"bytes={have}-"}
+    async with (
+        httpx.AsyncClient(follow_redirects=True, timeout=300) as client,
+        client.stream("GET", url, headers=headers) as response,
+    ):
+        response.raise_for_status()
+        with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
+            async for chunk in response.aiter_bytes():
+                file.write(chunk)
+                yield file.tell()
 
 
 def _is_intact(path: Path, remote: HfFileMetadata) -> bool:

@@ -50,10 +50,12 @@ class _Tensor:
 
 
 def check_convertible(config: dict[str, Any]) -> None:
-    if config.get("model_type") not in _ARCHITECTURES or config.get("rope_scaling"):
+    # Transformers 5 moved `rope_scaling` into `rope_parameters`.
+    scaled = config.get("rope_scaling") or _rope(config).get("rope_type", "default") != "default"
+    if config.get("model_type") not in _ARCHITECTURES or scaled:
         raise SetupError(
             f"Only SmolLM models and their fine-tunes can be converted, and this one is {config.get('model_type')!r}"
-            f"{' with scaled positions' if config.get('rope_scaling') else ''}. Give a GGUF file of it instead."
+            f"{' with scaled positions' if scaled else ''}. Give a GGUF file of it instead."
         )
 
 
@@ -87,9 +89,11 @@ def convert(source: Path, target: Path) -> Iterator[tuple[int, int]]:
         for done, tensor in enumerate(tensors, start=1):
             writer.write_tensor_data(_quantise(tensor, _quantisation(tensor, body), config))
             yield done, len(tensors)
+        writer.close()
+        partial.replace(target)
     finally:
         writer.close()
-    partial.replace(target)
+        partial.unlink(missing_ok=True)
 
 
 def _tensors_in(file: Path) -> Iterator[_Tensor]:
@@ -117,6 +121,10 @@ def _quantise(tensor: _Tensor, kind: Quantisation, config: dict[str, Any]) -> ND
     return data
 
 
+def _rope(config: dict[str, Any]) -> dict[str, Any]:
+    return config.get("rope_parameters") or config
+
+
 def _head_size(config: dict[str, Any]) -> int:
     return int(config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"])
 
@@ -132,7 +140,7 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any], body: Quant
     writer.add_head_count(config["num_attention_heads"])
     writer.add_head_count_kv(config["num_key_value_heads"])
     writer.add_rope_dimension_count(_head_size(config))
-    writer.add_rope_freq_base(config.get("rope_parameters", config)["rope_theta"])
+    writer.add_rope_freq_base(_rope(config)["rope_theta"])
     writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
 
 

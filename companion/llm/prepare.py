@@ -112,4 +112,6 @@ async def _convert(source: Path, target: Path, name: str, report: Report) -> Non
         while step := await to_thread(next, steps, None):
             report(Progress("converting", name, *step))
     except (KeyError, ValueError, FileNotFoundError) as error:
-        raise SetupError(f"{source} is not a whole safetensors model ({error!r}). Download it again.") from error
+        # Not its `repr`, which for a decoding error holds every byte that was read.
+        fault = f"{type(error).__name__}: {error}"
+        raise SetupError(f"{source} is not a whole safetensors model ({fault}). Download it again.") from error

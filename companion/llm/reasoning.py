@@ -4,7 +4,7 @@ import re
 
 _NAMES = ("think", "thinking", "reasoning")
 _TAGS = [f"<{slash}{name}>" for name in _NAMES for slash in ("", "/")]
-_TAG = re.compile("(" + "|".join(_TAGS) + ")", re.IGNORECASE)
+_TAG = re.compile("(" + "|".join(_TAGS) + ")", re.IGNORECASE | re.ASCII)
 
 
 class Restart:
