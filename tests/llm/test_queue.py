@@ -1,0 +1,129 @@
+import asyncio
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from companion.llm.queue import ModelQueue, Priority
+
+priorities = st.sampled_from(Priority)
+
+
+async def settle():
+    """Nothing here does I/O, so a few rounds of the loop finish whatever can be finished."""
+    for _ in range(20):
+        await asyncio.sleep(0)
+
+
+async def sit(queue, priority, act, *on_position):
+    async with queue.seat(priority, *on_position):
+        await act()
+
+
+@given(st.lists(priorities, max_size=8))
+async def test_crisis_goes_before_chat_before_background_and_equals_go_in_order(arrivals):
+    queue, served = ModelQueue(1), []
+
+    async def visit(number):
+        async with queue.seat(arrivals[number]):
+            served.append(number)
+
+    async with queue.seat(Priority.CHAT):
+        visits = [asyncio.create_task(visit(number)) for number in range(len(arrivals))]
+        await settle()
+        assert served == []
+    await asyncio.wait_for(asyncio.gather(*visits), 60)
+
+    rank = [Priority.CRISIS, Priority.CHAT, Priority.BACKGROUND].index
+    assert served == sorted(range(len(arrivals)), key=lambda number: rank(arrivals[number]))
+
+
+async def test_someone_waiting_hears_each_change_of_place():
+    queue, first, waiting = ModelQueue(1), [], []
+    async with queue.seat(Priority.CHAT, first.append):
+        chat = asyncio.create_task(sit(queue, Priority.CHAT, settle, waiting.append))
+        crisis = asyncio.create_task(sit(queue, Priority.CRISIS, settle))
+        await settle()
+    await asyncio.gather(chat, crisis)
+
+    assert (first, waiting) == ([], [1, 2, 1, 0])
+
+
+@pytest.mark.parametrize(
+    ("seats", "visitor", "expected"),
+    [
+        (1, Priority.CHAT, ["work", "visitor", "work"]),
+        (1, Priority.CRISIS, ["work", "visitor", "work"]),
+        (1, Priority.BACKGROUND, ["work"]),
+        (2, Priority.CHAT, ["work", "visitor"]),
+    ],
+)
+async def test_background_work_gives_way_only_to_a_person_who_would_wait(seats, visitor, expected):
+    queue, events, may_finish = ModelQueue(seats), [], asyncio.Event()
+
+    async def work():
+        events.append("work")
+        await may_finish.wait()
+        return "summary"
+
+    async def visit():
+        events.append("visitor")
+
+    background = asyncio.create_task(queue.when_idle(work))
+    await settle()
+    visiting = asyncio.create_task(sit(queue, visitor, visit))
+    await settle()
+    assert events == expected
+
+    may_finish.set()
+    assert await background == "summary"
+    await visiting
+
+
+async def test_background_work_that_fails_says_so_and_frees_its_seat():
+    queue = ModelQueue(1)
+
+    async def work():
+        raise LookupError
+
+    with pytest.raises(LookupError):
+        await queue.when_idle(work)
+    await asyncio.wait_for(sit(queue, Priority.CHAT, settle), 60)
+
+
+steps = st.one_of(priorities, st.just("when idle"), st.just("tick"), st.tuples(st.integers(0, 9)))
+
+
+@given(st.integers(1, 3), st.lists(steps, max_size=30))
+async def test_no_seat_is_lost_or_gained_whenever_its_holders_are_cancelled(seats, script):
+    queue, tasks, working = ModelQueue(seats), [], set()
+
+    async def stay():
+        working.add(asyncio.current_task())
+        try:
+            await asyncio.Event().wait()
+        finally:
+            working.remove(asyncio.current_task())
+
+    async def cancel_all():
+        for task in tasks:
+            task.cancel()
+        await settle()
+        assert (len(queue), working) == (0, set())
+
+    for step in script:
+        match step:
+            case Priority():
+                tasks.append(asyncio.create_task(sit(queue, step, stay)))
+            case "when idle":
+                tasks.append(asyncio.create_task(queue.when_idle(stay)))
+            case (number,) if tasks:
+                tasks[number % len(tasks)].cancel()
+            case _:
+                await asyncio.sleep(0)
+    await cancel_all()
+
+    tasks += [asyncio.create_task(sit(queue, Priority.CHAT, stay)) for _ in range(seats + 1)]
+    await settle()
+    assert (len(working), len(queue)) == (seats, 1)
+    await cancel_all()
