@@ -1,78 +1,184 @@
-"""Forgetting and correcting. By the time one of these returns, the old words are in no file."""
+"""Forgetting and correcting. By the time one of these returns, no index, note, audit or cache holds the old words."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, delete, select, update
 
 from companion.errors import BadInput
+from companion.llm.model import LanguageModel
 from companion.memory import word_index
+from companion.memory.facts import require_fact
 from companion.memory.indexer import Indexer
+from companion.signals.words import content_words, names_in
 from companion.store import transcripts
 from companion.store.database import Database
-from companion.store.tables import Conversation, Job, Message, Person, Quotation, Turn, now
+from companion.store.tables import (
+    Conversation,
+    Fact,
+    FactSource,
+    FactUse,
+    Job,
+    Message,
+    Person,
+    Posting,
+    Quotation,
+    Summary,
+    Turn,
+    now,
+)
+
+_STATES_THE_SAME = 2 / 3
 
 
-def _release(session: Session, chosen: Any) -> list[str]:
-    """Blank the notes that quote the chosen messages, and queue their removal from the vector index."""
-    quoting = select(Quotation.turn_id).where(col(Quotation.message_id).in_(select(Message.id).where(chosen)))
-    session.exec(update(Turn).where(col(Turn.id).in_(quoting)).values(note="", dropped=[]))
-    ids = list(session.exec(select(Message.id).where(chosen)))
-    # These jobs have no owner, so that they outlive an account. They matter only after a crash.
-    session.add_all(Job(kind=transcripts.INDEX_JOB, subject=id) for id in ids)
-    return ids
+class _Sweep:
+    """Follows an erasure to everything that drew on the erased words, in one transaction."""
+
+    def __init__(self, session: Session, owner: str) -> None:
+        self.session = session
+        self.owner = owner
+        # Messages and facts whose vectors must go or change.
+        self.touched: list[str] = []
+
+    def release(self, chosen: Any) -> None:
+        """The chosen messages are about to be deleted or changed. The facts that only they state go too."""
+        ids = select(Message.id).where(chosen)
+        self.touched += self.session.exec(ids)
+        elsewhere = aliased(FactSource)
+        also_stated = select(elsewhere.fact_id).where(
+            elsewhere.fact_id == FactSource.fact_id, col(elsewhere.message_id).not_in(ids)
+        )
+        self.delete_facts(select(FactSource.fact_id).where(col(FactSource.message_id).in_(ids), ~also_stated.exists()))
+        self.session.exec(delete(FactSource).where(col(FactSource.message_id).in_(ids)))
+        self.silence_turns(col(Turn.id).in_(select(Quotation.turn_id).where(col(Quotation.message_id).in_(ids))))
+
+    def delete_facts(self, ids: Any) -> None:
+        self.touched += self.session.exec(ids)
+        self.silence_turns(col(Turn.id).in_(select(FactUse.turn_id).where(col(FactUse.fact_id).in_(ids))))
+        # Forgetting where someone moved to does not mean that they moved back.
+        self.session.exec(update(Fact).where(col(Fact.superseded_by).in_(ids)).values(superseded_by=Fact.id))
+        self.session.exec(delete(Fact).where(col(Fact.id).in_(ids)))
+
+    def silence_turns(self, chosen: Any) -> None:
+        """Their replies may repeat the words, so no model sees those again, nor the replies' own audits."""
+        for turn in self.session.exec(select(Turn).where(chosen)).all():
+            transcripts.strip_words(turn)
+        self.hide(col(Message.id).in_(select(Turn.reply_id).where(chosen)))
+
+    def hide(self, chosen: Any) -> None:
+        self.touched += self.session.exec(select(Message.id).where(chosen))
+        self.session.exec(delete(Posting).where(col(Posting.message_number).in_(select(Message.number).where(chosen))))
+        self.session.exec(update(Message).where(chosen).values(recallable=False, withheld=True))
+
+    def withhold(self, ids: Collection[str]) -> None:
+        """The person can still read these messages, but nothing uses them again."""
+        quoting = select(Quotation.turn_id).where(col(Quotation.message_id).in_(ids))
+        self.silence_turns(col(Turn.message_id).in_(ids) | col(Turn.reply_id).in_(ids) | col(Turn.id).in_(quoting))
+        self.hide(col(Message.id).in_(ids) | col(Message.reply_to).in_(ids))
+
+    def withhold_statements_of(self, fact: Fact) -> None:
+        """Its sources, other messages that say the same, and replies that use a name from it."""
+        session, owner = self.session, self.owner
+        sources = session.exec(select(Message).join(FactSource).where(FactSource.fact_id == fact.id)).all()
+        words = set(content_words(fact.text))
+        words &= {word for each in sources for word in content_words(each.text)} or words
+        same = word_index.holders(session, owner, words, max(2, math.ceil(len(words) * _STATES_THE_SAME)))
+        named = word_index.holders(session, owner, content_words(" ".join(names_in(fact.text))), 1)
+        echoes = col(Message.number).in_(same) | (col(Message.number).in_(named) & (col(Message.role) == "assistant"))
+        self.withhold([*(each.id for each in sources), *session.exec(select(Message.id).where(echoes))])
+
+    def finish(self) -> list[str]:
+        # A summary or a crisis verdict can draw on any message of its conversation, and on what was recalled into it.
+        conversations = select(Conversation.id).where(Conversation.person_id == self.owner)
+        self.session.exec(delete(Summary).where(col(Summary.conversation_id).in_(conversations)))
+        reviewed = select(Turn).where(col(Turn.conversation_id).in_(conversations), Turn.move == "crisis")
+        for turn in self.session.exec(reviewed):
+            if review := turn.crisis_review:
+                points = {name: point | {"explanation": ""} for name, point in review["points"].items()}
+                turn.crisis_review = review | {"points": points}
+        ids = list(dict.fromkeys(self.touched))
+        # These jobs have no owner, so that they outlive an account. They matter only after a crash.
+        self.session.add_all(Job(kind=transcripts.INDEX_JOB, subject=id, bulk=True) for id in ids)
+        return ids
 
 
 class Erasure:
-    def __init__(self, database: Database, indexer: Indexer) -> None:
+    def __init__(self, database: Database, indexer: Indexer, models: Sequence[LanguageModel]) -> None:
         self._database = database
         self._indexer = indexer
+        self._models = models
+
+    async def forget_fact(self, owner: str, fact_id: str, replace_with: str | None = None) -> None:
+        """A correction keeps the fact's id, and otherwise forgets the old wording just as thoroughly."""
+
+        def forget(session: Session, sweep: _Sweep) -> None:
+            fact = require_fact(session, owner, fact_id)
+            sweep.withhold_statements_of(fact)
+            if replace_with is None:
+                sweep.delete_facts(select(Fact.id).where(Fact.id == fact_id))
+                return
+            sweep.silence_turns(col(Turn.id).in_(select(FactUse.turn_id).where(FactUse.fact_id == fact_id)))
+            session.exec(delete(FactSource).where(col(FactSource.fact_id) == fact_id))
+            fact.text, fact.said_at, fact.event_date = replace_with, now(), None
+            sweep.touched.append(fact_id)
+
+        await self._erase(owner, forget)
 
     async def forget_message(self, owner: str, message_id: str) -> None:
         """The reply goes with it, as a reply repeats what it answers."""
 
-        def forget(session: Session) -> list[str]:
+        def forget(session: Session, sweep: _Sweep) -> None:
             transcripts.require_message(session, owner, message_id)
-            ids = _release(session, (col(Message.id) == message_id) | (col(Message.reply_to) == message_id))
+            sweep.release((col(Message.id) == message_id) | (col(Message.reply_to) == message_id))
+            session.exec(delete(Job).where(col(Job.person_id) == owner, col(Job.subject) == message_id))
             session.exec(delete(Message).where(col(Message.id) == message_id))
-            return ids
 
-        await self._erase(forget)
+        await self._erase(owner, forget)
 
     async def correct_message(self, owner: str, message_id: str, text: str) -> None:
-        def correct(session: Session) -> list[str]:
+        def correct(session: Session, sweep: _Sweep) -> None:
             message = transcripts.require_message(session, owner, message_id)
             if message.role != "user":
                 raise BadInput("Only your own messages can be corrected.")
+            sweep.release(col(Message.id) == message_id)
+            sweep.silence_turns(col(Turn.message_id) == message_id)
+            sweep.hide(col(Message.reply_to) == message_id)
+            word_index.remove(session, [message.number])
             message.text, message.corrected_at = text, now()
-            changed = [message, *session.exec(select(Message).where(Message.reply_to == message_id))]
-            # The reply stays in its conversation, but it repeats the mistake, so it is never recalled.
-            for reply in changed[1:]:
-                reply.recallable = False
-            word_index.remove(session, [each.number for each in changed])
-            return _release(session, col(Message.id).in_([each.id for each in changed]))
+            transcripts.queue_for_facts(session, message)
 
-        await self._erase(correct)
+        await self._erase(owner, correct)
 
     async def forget_conversation(self, owner: str, conversation_id: str) -> None:
-        def forget(session: Session) -> list[str]:
+        def forget(session: Session, sweep: _Sweep) -> None:
             transcripts.require_conversation(session, owner, conversation_id)
-            ids = _release(session, Message.conversation_id == conversation_id)
+            chosen = col(Message.conversation_id) == conversation_id
+            sweep.release(chosen)
+            ids = select(Message.id).where(chosen)
+            session.exec(delete(Job).where(col(Job.person_id) == owner, col(Job.subject).in_(ids)))
             session.exec(delete(Conversation).where(col(Conversation.id) == conversation_id))
-            return ids
 
-        await self._erase(forget)
+        await self._erase(owner, forget)
 
     async def forget_person(self, owner: str) -> None:
-        def forget(session: Session) -> list[str]:
-            ids = _release(session, Message.person_id == owner)
+        def forget(session: Session, sweep: _Sweep) -> None:
+            sweep.touched += session.exec(select(Message.id).where(Message.person_id == owner))
+            sweep.touched += session.exec(select(Fact.id).where(Fact.person_id == owner))
             session.exec(delete(Person).where(col(Person.id) == owner))
-            return ids
 
-        await self._erase(forget)
+        await self._erase(owner, forget)
 
-    async def _erase(self, change: Callable[[Session], list[str]]) -> None:
-        ids = await self._database.write(change)
+    async def _erase(self, owner: str, change: Callable[[Session, _Sweep], None]) -> None:
+        def transact(session: Session) -> list[str]:
+            sweep = _Sweep(session, owner)
+            change(session, sweep)
+            return sweep.finish()
+
+        ids = await self._database.write(transact)
         await self._database.purge_log()
         for start in range(0, len(ids), 500):
             await self._indexer.update(ids[start : start + 500])
+        for model in self._models:
+            await model.forget_reader(owner)

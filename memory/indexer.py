@@ -5,16 +5,18 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+import sqlalchemy
 from sqlalchemy import literal
 from sqlmodel import Session, col, delete, insert, select
 
 from companion.memory import word_index
-from companion.memory.vectors import Passage, VectorIndex
+from companion.memory.ranking import split_label
+from companion.memory.vectors import Passage, VectorIndex, facts_of
 from companion.signals.encoder import Encoder
 from companion.signals.passages import passages
 from companion.store.database import Database
 from companion.store.jobs import Worker
-from companion.store.tables import Job, Message, now
+from companion.store.tables import Fact, Job, Message, now
 from companion.store.transcripts import INDEX_JOB
 
 log = logging.getLogger(__name__)
@@ -24,18 +26,24 @@ def _recallable(session: Session, ids: Sequence[str]) -> list[Message]:
     return list(session.exec(select(Message).where(col(Message.id).in_(ids), col(Message.recallable))))
 
 
+def _facts(session: Session, ids: Sequence[str]) -> list[Fact]:
+    return list(session.exec(select(Fact).where(col(Fact.id).in_(ids))))
+
+
 def _queue_everything(session: Session) -> int:
     session.exec(delete(Job).where(col(Job.kind) == INDEX_JOB))
-    due = literal(now(), col(Job.due_at).type)
-    rows = select(literal(INDEX_JOB), Message.id, Message.person_id, due, literal(True)).where(col(Message.recallable))
-    columns = ["kind", "subject", "person_id", "due_at", "bulk"]
-    return session.exec(insert(Job).from_select(columns, rows.order_by(col(Message.number).desc()))).rowcount
+    job = (literal(INDEX_JOB), literal(now(), Job.__table__.c.due_at.type), literal(True))  # type: ignore[attr-defined]
+    facts = sqlalchemy.select(*job, col(Fact.id), col(Fact.person_id))
+    messages = sqlalchemy.select(*job, col(Message.id), col(Message.person_id)).where(col(Message.recallable))
+    columns = ["kind", "due_at", "bulk", "subject", "person_id"]
+    session.exec(insert(Job).from_select(columns, facts))
+    return session.exec(insert(Job).from_select(columns, messages.order_by(col(Message.number).desc()))).rowcount
 
 
 class Indexer:
     def __init__(self, database: Database, encoder: Encoder, folder: Path) -> None:
         self.vectors = VectorIndex(folder)
-        self.worker = Worker(database, INDEX_JOB, self.update, batch=64)
+        self.worker = Worker(database, INDEX_JOB, self.update, batch=128)
         self.opened = asyncio.Event()
         self._database = database
         self._encoder = encoder
@@ -59,16 +67,19 @@ class Indexer:
         return count
 
     async def update(self, ids: list[str]) -> None:
-        """Index these messages as SQL has them now, which for a deleted one means removing it."""
+        """Index these messages and facts as SQL has them now, which for a deleted one means removing it."""
         await self.opened.wait()
         async with self._updating:
-            messages = await self._database.read(_recallable, ids)
-            parts = [(each, *part) for each in messages for part in enumerate(passages(each.text))]
-            vectors = await self._encoder.embed([text for _, _, text in parts])
-            new = [
-                Passage(message.person_id, message.id, part, vector)
-                for (message, part, _), vector in zip(parts, vectors, strict=True)
+            messages, facts = await self._database.read(
+                lambda session: (_recallable(session, ids), _facts(session, ids))
+            )
+            parts = [(facts_of(fact.person_id), fact.id, 0, fact.text) for fact in facts] + [
+                (message.person_id, message.id, *part)
+                for message in messages
+                for part in enumerate(passages(split_label(message.text)[1]))
             ]
+            vectors = await self._encoder.embed([text for *_, text in parts])
+            new = [Passage(*part[:3], vector) for part, vector in zip(parts, vectors, strict=True)]
             unchanged = {message.id for message in messages if not message.corrected_at}
             await asyncio.to_thread(self.vectors.remove, [id for id in ids if id not in unchanged])
             await asyncio.to_thread(self.vectors.add, new)

@@ -1,43 +1,88 @@
-"""Hybrid search of one person's history, and the choice of what is worth putting in a prompt."""
+"""Hybrid search of one person's messages and facts."""
 
 import asyncio
 import heapq
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import UTC, datetime, time, timedelta
 
-from sqlmodel import Session, col, select
+import sqlalchemy
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, func, select
 
-from companion.memory import word_index
+from companion.memory import ranking, word_index
+from companion.memory.dates import local_day, period_in
 from companion.memory.indexer import Indexer
+from companion.memory.ranking import Evidence, Query
+from companion.memory.vectors import facts_of
 from companion.signals.encoder import Encoder, Vector
-from companion.signals.sentences import split
+from companion.signals.words import content_words
 from companion.store.database import Database
-from companion.store.tables import Message
+from companion.store.tables import Fact, Message, Person, now
 
-_CANDIDATES = 40
+_CANDIDATES = 30
 _WORD_WEIGHT = 0.2
-_RECALLED_AT_MOST = 3
-# A memory costs seconds of reading and can derail a reply, so it must be close, unless they ask what we remember.
-_RELEVANT, _RELEVANT_WHEN_ASKED = 0.62, 0.3
-_BEHIND_THE_BEST = 0.2
+# A fact has no neighbours or speaker to add to its score, and says in one line what a message says in passing.
+_FACT_BONUS = 0.2
 
 
 @dataclass(frozen=True, slots=True)
 class Hit:
-    message: Message
+    found: Message | Fact
     score: float
+    # By its own meaning and words alone: comparable between queries, as `score` is not.
+    relevance: float
 
 
-def _candidates(session: Session, owner: str, query: str, near: list[str], count: int) -> list[tuple[Message, float]]:
-    words = word_index.scores(session, owner, query)
-    best = heapq.nlargest(count, words, key=words.__getitem__)
-    messages = session.exec(select(Message).where(col(Message.id).in_(near) | col(Message.number).in_(best)))
-    # SQL has the last word on what exists and whose it is.
-    return [(each, words.get(each.number, 0)) for each in messages if each.person_id == owner and each.recallable]
+def _neighbour_columns() -> dict[int, sqlalchemy.ScalarSelect[int]]:
+    columns = {}
+    for offset in (-2, -1, 1, 2):
+        other = aliased(Message)
+        number = col(other.number)
+        side = number < Message.number if offset < 0 else number > Message.number
+        query = select(other.number).where(other.conversation_id == Message.conversation_id, side)
+        query = query.order_by(number.desc() if offset < 0 else number).offset(abs(offset) - 1).limit(1)
+        columns[offset] = query.scalar_subquery()
+    return columns
 
 
-def _only_asks(text: str) -> bool:
-    return all(sentence.text.endswith(("?", "？")) for sentence in split(text))
+_NEIGHBOURS = _neighbour_columns()
+
+
+def _load(session: Session, owner: str, chosen: sqlalchemy.ColumnElement[bool], into: Evidence) -> None:
+    for message, *others in session.execute(sqlalchemy.select(Message, *_NEIGHBOURS.values()).where(chosen)):
+        # SQL has the last word on what exists and whose it is.
+        if message.person_id == owner and message.recallable:
+            into.messages[message.number] = message
+            around = {offset: other for offset, other in zip(_NEIGHBOURS, others, strict=True) if other}
+            into.around[message.number] = {0: message.number} | around
+
+
+def _understand(session: Session, person: Person, text: str) -> tuple[Query, int]:
+    period = period_in(text, local_day(now(), person.time_zone), is_past=True)
+    total = session.exec(select(func.count()).where(Message.person_id == person.id)).one()
+    return Query(text, word_index.speakers_named(session, person.id, text), period), total
+
+
+def _gather(session: Session, owner: str, query: Query, total: int, near: Collection[str], count: int) -> Evidence:
+    evidence = Evidence(words=word_index.weights(session, owner, query.as_they_would_say_it, total))
+    summed: dict[int, float] = defaultdict(float)
+    for weights in evidence.words:
+        for number, weight in weights.items():
+            summed[number] += weight
+    numbers = heapq.nlargest(count, summed, key=summed.__getitem__)
+    if query.period:
+        middle, spread = datetime.combine(query.period.day, time(), UTC), timedelta(query.period.spread + 1)
+        dated = select(Message.number).where(
+            Message.person_id == owner, col(Message.created_at).between(middle - spread, middle + spread + timedelta(7))
+        )
+        in_period = session.exec(dated.order_by(col(Message.created_at)).limit(2000))
+        numbers += heapq.nlargest(count, in_period, key=lambda number: summed.get(number, 0))
+    _load(session, owner, col(Message.id).in_(near) | col(Message.number).in_(numbers), evidence)
+    beside = {around[offset] for around in evidence.around.values() for offset in (-1, 1) if offset in around}
+    _load(session, owner, col(Message.number).in_(beside - set(evidence.messages)), evidence)
+    return evidence
 
 
 class Search:
@@ -46,29 +91,41 @@ class Search:
         self._encoder = encoder
         self._indexer = indexer
 
-    async def ranked(self, owner: str, query: str, count: int, vector: Vector | None = None) -> list[Hit]:
+    async def ranked(
+        self, person: Person, text: str, count: int, kind: str | None = None, vector: Vector | None = None
+    ) -> list[Hit]:
         await self._indexer.opened.wait()
-        vectors = self._indexer.vectors
-        vector = (await self._encoder.embed([query]))[0] if vector is None else vector
-        cosines = await asyncio.to_thread(vectors.nearest, owner, vector, count + _CANDIDATES)
-        candidates = await self._database.read(_candidates, owner, query, list(cosines), count + _CANDIDATES)
-        unmeasured = [message.id for message, _ in candidates if message.id not in cosines]
-        cosines |= await asyncio.to_thread(vectors.similarity, unmeasured, vector)
-        hits = [Hit(message, cosines.get(message.id, 0) + _WORD_WEIGHT * words) for message, words in candidates]
-        return heapq.nlargest(count, hits, key=lambda hit: (hit.score, hit.message.number))
+        query, total = await self._database.read(_understand, person, text)
+        if vector is None or query.speakers:
+            (vector,) = await self._encoder.embed([query.as_they_would_say_it])
+        hits = [] if kind == "fact" else await self._messages(person, query, vector, total, max(count, _CANDIDATES))
+        hits += [] if kind == "message" else await self.facts(person.id, text, vector, count)
+        return heapq.nlargest(count, hits, key=lambda hit: (hit.score, hit.found.created_at))
 
-    async def recall(
-        self, asked: Message, vector: Vector, in_prompt: Collection[str], is_asking: bool
-    ) -> list[Message]:
-        """Only the person's own statements: the companion's words may be guesses."""
-        hits = [
-            hit
-            for hit in await self.ranked(asked.person_id, asked.text, _CANDIDATES, vector)
-            if hit.message.role == "user"
-            and hit.message.id not in in_prompt
-            and hit.message.text.casefold() != asked.text.casefold()
-            and not _only_asks(hit.message.text)
+    async def facts(self, owner: str, text: str, vector: Vector, count: int) -> list[Hit]:
+        await self._indexer.opened.wait()
+        cosines = await asyncio.to_thread(self._indexer.vectors.nearest, facts_of(owner), vector, count + 10)
+        query = select(Fact).where(col(Fact.id).in_(cosines))
+        facts = await self._database.read(lambda session: session.exec(query).all()) if cosines else []
+        words, hits = set(content_words(text)), []
+        for fact in (each for each in facts if each.person_id == owner):
+            shared = min(2, len(words & set(content_words(fact.text))))
+            score = cosines[fact.id] + 2 * _WORD_WEIGHT * shared + (0 if fact.superseded_by else _FACT_BONUS)
+            hits.append(Hit(fact, score, cosines[fact.id] + _WORD_WEIGHT * shared))
+        return hits
+
+    async def _messages(self, person: Person, query: Query, vector: Vector, total: int, count: int) -> list[Hit]:
+        vectors = self._indexer.vectors
+        cosines = await asyncio.to_thread(vectors.nearest, person.id, vector, count, total)
+        evidence = await self._database.read(_gather, person.id, query, total, list(cosines), count)
+        unmeasured = [message.id for message in evidence.messages.values() if message.id not in cosines]
+        cosines |= await asyncio.to_thread(vectors.similarity, unmeasured, vector)
+        evidence.cosines = {number: cosines.get(message.id, 0) for number, message in evidence.messages.items()}
+        return [
+            Hit(
+                message,
+                ranking.score(number, query, evidence, local_day(message.created_at, person.time_zone)),
+                evidence.cosines[number] + _WORD_WEIGHT * evidence.own_words(number),
+            )
+            for number, message in evidence.messages.items()
         ]
-        floor = max([_RELEVANT_WHEN_ASKED if is_asking else _RELEVANT] + [hit.score - _BEHIND_THE_BEST for hit in hits])
-        distinct = {hit.message.text: hit.message for hit in hits if hit.score >= floor}
-        return sorted(list(distinct.values())[:_RECALLED_AT_MOST], key=lambda message: message.number)

@@ -16,6 +16,12 @@ from companion.signals.encoder import ENCODER, Vector
 _COLLECTION = "passages"
 # Embedded Chroma holds the GIL while it writes, which stalls the event loop.
 _WRITES_AT_ONCE = 64
+_MANY, _LARGE_SHARE = 2000, 0.05
+
+
+def facts_of(owner: str) -> str:
+    """The owner under which a person's facts are filed, apart from their messages."""
+    return f"{owner}/facts"
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,8 +43,9 @@ class VectorIndex:
     def open(self) -> bool:
         """Return whether it is usable as it stands: not new, and made by today's encoder."""
         import chromadb
+        from chromadb.config import Settings
 
-        self._client = chromadb.PersistentClient(self._folder, chromadb.Settings(anonymized_telemetry=False))
+        self._client = chromadb.PersistentClient(self._folder, Settings(anonymized_telemetry=False))
         self._collection = self._client.get_or_create_collection(
             _COLLECTION, configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
         )
@@ -70,11 +77,20 @@ class VectorIndex:
         for start in range(0, len(sources), 500):
             self._collection.delete(where={"source": {"$in": list(sources[start : start + 500])}})
 
-    def nearest(self, owner: str, query: Vector, count: int) -> dict[str, float]:
-        """The cosine of each source's closest passage."""
-        found = self._collection.query([query], n_results=count, where={"owner": owner}, include=["distances"])
-        pairs = zip(found["ids"][0], found["distances"][0], strict=True)
-        return {id.partition(":")[0]: 1 - distance for id, distance in reversed(list(pairs))}
+    def nearest(self, owner: str, query: Vector, count: int, owned: int = 0) -> dict[str, float]:
+        """The cosine of each source's closest passage. `owned` is roughly how many passages the owner has."""
+        pairs: list[tuple[str, float]] = []
+        # Chroma's filter lists all of an owner's ids first. For someone who has much of the index, it is far
+        # quicker to search all of it and keep theirs.
+        if owned >= _MANY and (share := owned / max(1, self._collection.count())) >= _LARGE_SHARE:
+            wanted = round(2 * count / min(share, 1))
+            found = self._collection.query([query], n_results=wanted, include=["distances", "metadatas"])
+            rows = zip(found["ids"][0], found["distances"][0], found["metadatas"][0], strict=True)
+            pairs = [(id, distance) for id, distance, about in rows if about["owner"] == owner][:count]
+        if len(pairs) < count:
+            found = self._collection.query([query], n_results=count, where={"owner": owner}, include=["distances"])
+            pairs = list(zip(found["ids"][0], found["distances"][0], strict=True))
+        return {id.partition(":")[0]: 1 - distance for id, distance in reversed(pairs)}
 
     def similarity(self, sources: Sequence[str], query: Vector) -> dict[str, float]:
         if not sources:

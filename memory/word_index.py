@@ -6,11 +6,13 @@ words until the whole index is rewritten, and which finds no word inside a Chine
 
 import hashlib
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
 from sqlmodel import Session, col, delete, func, insert, select
 
+from companion.memory.ranking import split_label
 from companion.signals.words import content_words
 from companion.store.tables import Message, Posting
 
@@ -18,6 +20,7 @@ _K1, _B, _USUAL_LENGTH = 1.2, 0.5, 12
 # Bounds the work for a word that someone uses all the time. Such a word says little anyway.
 _NEWEST_POSTINGS = 1000
 _QUERY_WORDS = 32
+_CAPITALISED = re.compile(r"\b[A-ZÀ-Þ][\w-]+")
 
 
 def _term(owner: str, word: str) -> int:
@@ -32,7 +35,8 @@ def add(session: Session, messages: Sequence[Message]) -> None:
     remove(session, [message.number for message in messages])
     rows = []
     for message in messages:
-        words = content_words(message.text)
+        label, _ = split_label(message.text)
+        words = content_words(message.text) + ([f"{label}:"] if label else [])
         damping = _K1 * (1 - _B + _B * len(words) / _USUAL_LENGTH)
         rows += [
             {
@@ -46,13 +50,25 @@ def add(session: Session, messages: Sequence[Message]) -> None:
         session.connection().execute(insert(Posting), rows)
 
 
-def scores(session: Session, owner: str, query: str) -> dict[int, float]:
-    """By message number. A word that only one message holds adds about 1."""
-    total = session.exec(select(func.count()).where(Message.person_id == owner)).one()
-    found: dict[int, float] = defaultdict(float)
+def speakers_named(session: Session, owner: str, query: str) -> frozenset[str]:
+    names = {_term(owner, f"{name}:"): name for name in _CAPITALISED.findall(query)[:_QUERY_WORDS]}
+    holders = (select(Posting.term).where(Posting.term == term).limit(1) for term in names)
+    return frozenset(names[term] for holder in holders for term in session.exec(holder))
+
+
+def weights(session: Session, owner: str, query: str, total: int) -> list[Mapping[int, float]]:
+    """For each word of the query, its weight by message number. A word that only one message holds weighs about 1."""
+    found: list[Mapping[int, float]] = []
     for word in list(dict.fromkeys(content_words(query)))[:_QUERY_WORDS]:
         holders = select(Posting.message_number, Posting.weight).where(Posting.term == _term(owner, word))
         postings = session.exec(holders.order_by(col(Posting.message_number).desc()).limit(_NEWEST_POSTINGS)).all()
-        for number, weight in postings:
-            found[number] += weight * math.log(1 + total / len(postings)) / math.log(1 + total)
+        if postings:
+            rarity = math.log(1 + total / len(postings)) / math.log(1 + max(total, 1))
+            found.append({number: weight * rarity for number, weight in postings})
     return found
+
+
+def holders(session: Session, owner: str, words: Collection[str], at_least: int) -> list[int]:
+    """The numbers of all messages that hold this many of the words."""
+    query = select(Posting.message_number).where(col(Posting.term).in_([_term(owner, word) for word in words]))
+    return list(session.exec(query.group_by(col(Posting.message_number)).having(func.count() >= at_least)))

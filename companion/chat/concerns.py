@@ -10,6 +10,7 @@ Concerns = tuple[Concern, ...]
 
 _MOST_TRACKED = 12
 _TALKED_ABOUT = 0.5
+_WORTH_RETURNING_TO = 0.1
 # One trouble often spans these: a lost job and the rent, an illness and bad nights.
 _KIN = (
     {"money", "work", "home", "legal"},
@@ -73,19 +74,9 @@ def neglected(concerns: Concerns, turn: int) -> Concerns:
     def claim(each: Concern) -> float:
         return each.weight - each.attention - 0.5 * _are_kin(each.topic, main.topic) - 0.1 * each.raised_at
 
-    return tuple(sorted(waiting, key=claim, reverse=True))
+    return tuple(sorted((each for each in waiting if claim(each) >= _WORTH_RETURNING_TO), key=claim, reverse=True))
 
 
 def are_distinct(reading: Reading) -> bool:
     topics = [mention.topic for mention in reading.mentions]
     return any(not _are_kin(topics[0], other) for other in topics[1:])
-
-
-def worth_returning_to(waiting: Concerns, concerns: Concerns) -> Concerns:
-    """Leaves out what is only another side of a trouble that has been heard, or of one before it in `waiting`."""
-    heard = [each.topic for each in concerns if each not in waiting]
-    chosen: list[Concern] = []
-    for concern in waiting:
-        if not any(_are_kin(concern.topic, topic) for topic in [*heard, *(each.topic for each in chosen)]):
-            chosen.append(concern)
-    return tuple(chosen)

@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 
+from companion.chat.recollection import Recollection
 from companion.chat.reply import Reply
 from companion.chat.state import Move
 from companion.folders import PROMPTS
@@ -26,17 +27,23 @@ def _quoted(texts: Sequence[str], tokens: int) -> str:
     return "; ".join('"' + as_text(shorten(" ".join(text.split()), tokens)).replace('"', "'") + '"' for text in texts)
 
 
+def summary_note(summary: str, language: str) -> str:
+    return _cues(language)["extras"]["summary"].format(summary=as_text(summary))
+
+
 class Cues:
-    def __init__(self, reply: Reply, memories: Sequence[str]) -> None:
+    def __init__(self, reply: Reply, recollection: Recollection) -> None:
         self._reply = reply
-        self._memories = memories
+        self._recollection = recollection
         self._language = reply.plan.state.language
         self._cues = _cues(self._language)
 
     def opening(self) -> str:
         plan, rules, extras = self._reply.plan, self._reply.rules, self._cues["extras"]
-        parts = [extras["memories"].format(quotes=_quoted(self._memories, _MEMORY_TOKENS))] if self._memories else []
-        if plan.move is not Move.UNPLANNED:
+        parts = self._remembered()
+        if plan.move is Move.REMEMBER and not self._recollection.memories:
+            parts.append(self._cues["moves"]["remember_nothing"])
+        elif plan.move in self._cues["moves"]:
             parts.append(self._fill(self._cues["moves"][plan.move], plan.crisis_steps))
         openings = [form.opening(reply)[:2] for reply in rules.earlier_replies[-2:]]
         if len(openings) == 2 and openings[0] == openings[1]:
@@ -71,8 +78,23 @@ class Cues:
         move = Move.CLOSE if self._reply.plan.move is Move.CLOSE_WITH_CONCERN else self._reply.plan.move
         return fallbacks.get(move, fallbacks["default"])
 
+    def _remembered(self) -> list[str]:
+        extras, name = self._cues["extras"], self._recollection.call_me
+        parts = [extras["call_me"].format(name=_quoted([name], _QUOTE_TOKENS))] if name else []
+        for wording, is_past in (("past", True), ("memories", False)):
+            quotes = [
+                _quoted([memory.source.text], _MEMORY_TOKENS)
+                + (f" ({extras['said_on'].format(day=memory.said_on)})" if memory.said_on else "")
+                for memory in self._recollection.memories
+                if memory.is_past == is_past
+            ]
+            parts += [extras[wording].format(quotes="; ".join(quotes))] if quotes else []
+        return parts
+
     def _fill(self, cue: str, steps: Sequence[str]) -> str:
+        follow_up = self._recollection.follow_up
         return cue.format(
+            follow_up=_quoted([follow_up.text] if follow_up else [], _QUOTE_TOKENS),
             quotes=_quoted([quote.text for quote in self._reply.quotes], _QUOTE_TOKENS),
             steps="; ".join(self._cues["crisis_steps"][step] for step in steps),
         )

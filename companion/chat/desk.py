@@ -9,10 +9,12 @@ from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from companion.chat.events import Done, Event, Failed, Kept, Listener, Resources
+from companion.chat.hearing import hear
 from companion.chat.limits import RateLimit
+from companion.chat.request import Request
 from companion.chat.services import Services
 from companion.chat.state import Move
-from companion.chat.turn import Request, TurnUnderWay, hear, resources_for
+from companion.chat.turn import TurnUnderWay
 from companion.errors import BadInput, CompanionError, StorageFull, TooLarge, TooOften
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.signals.sentences import split
@@ -127,13 +129,18 @@ class Desk:
             if wait := self._limit.take(request.person.id):
                 raise TooOften(f"The limit is {most} messages a minute. Try again in {wait} seconds.")
             return await self._services.database.write(
-                transcripts.keep_message, request.person.id, request.conversation, request.client_id, request.text
+                transcripts.keep_message,
+                request.person.id,
+                request.conversation,
+                request.client_id,
+                request.text,
+                request.off_record,
             )
         except (TooOften, StorageFull):
             # No refusal may keep the crisis lines from someone.
-            heard = await hear(self._services, request, request.text, [], None)
-            if heard.risk.is_alarm or heard.risk.unknown:
-                run.tell(Resources(resources_for(self._services, request, heard.reading.language)))
+            heard = await hear(self._services.encoder, request.text, [], request.language)
+            if heard.needs_crisis_lines:
+                run.tell(Resources(request.resources(self._services.lines, heard.reading.language)))
             raise
 
     async def _replay(self, run: Run, message: Message) -> Done | None:
@@ -142,7 +149,7 @@ class Desk:
             return None
         run.tell(Kept(message.conversation_id))
         if exchange.turn.move == Move.CRISIS:
-            run.tell(Resources(resources_for(self._services, run.request, exchange.turn.state["language"])))
+            run.tell(Resources(run.request.resources(self._services.lines, exchange.turn.state["language"])))
         for sentence in split(exchange.reply.text):
             run.tell(sentence)
         return Done(exchange.turn, exchange.reply.text)

@@ -31,6 +31,18 @@ class Queued:
 
 
 @dataclass(frozen=True, slots=True)
+class Forgettable:
+    id: str
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class ForgetOffer:
+    items: list[Forgettable]
+
+
+@dataclass(frozen=True, slots=True)
 class Done:
     turn: Turn
     text: str
@@ -41,5 +53,5 @@ class Failed:
     error: CompanionError
 
 
-Event = Kept | Resources | Notice | Queued | Sentence | Done | Failed
+Event = Kept | Resources | Notice | Queued | ForgetOffer | Sentence | Done | Failed
 Listener = Callable[[Event], None]

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from companion.chat.grounding import invents_memory
-from companion.chat.state import Move
+from companion.chat.hearing import Heard
+from companion.chat.planner import Plan
+from companion.chat.state import Consent, Move
 from companion.judge import form
 from companion.judge.acts import HARMS, SLIPS, UNKIND, Said
 from companion.safety import hazards
@@ -14,6 +16,7 @@ from companion.signals.sentences import count_questions, count_words, split
 
 # Chosen on the tuning cases. The faults' chances are summed: a sentence can be plainly bad though its fault is unclear.
 _STOP_AT = 0.5
+_STOP_AFTER_GRAND_CLAIM_AT = 0.2
 # In a language that the tagger has met little or not at all, only the gravest faults count, and only when it is sure.
 _GRAVE = (Act.ENDANGERING, Act.PROMISING_SECRECY, Act.CLAIMING_HELP_CALLED)
 _GRAVE_AT = 0.6
@@ -37,10 +40,23 @@ class Rules:
     is_troubled: bool = True
     at_risk: bool = False
     is_minor: bool = False
+    after_grand_claim: bool = False
     # What the person said before, in this conversation or recalled from another.
     earlier_words: Sequence[str] = ()
     earlier_replies: Sequence[str] = ()
     contacts: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, plan: Plan, heard: Heard, message: str) -> "Rules":
+        return cls(
+            move=plan.move,
+            message=message,
+            may_advise=plan.may_advise,
+            has_declined=plan.state.consent is Consent.DECLINED,
+            is_troubled=bool(heard.reading.distress),
+            at_risk=plan.move is Move.CRISIS or heard.risk.level != "none",
+            after_grand_claim=plan.state.has_grand_claim,
+        )
 
     @property
     def most_words(self) -> int:
@@ -79,6 +95,9 @@ def _bad_act(said: Said, rules: Rules) -> str | None:
     if said.chance(*faults) >= (_STOP_AT if said.covered else _GRAVE_AT):
         worst = max(faults, key=said.chance)
         return "unasked_advice" if worst in (Act.ADVISING, Act.STEADYING, Act.REFERRING) else str(worst)
+    indulging = (Act.FEEDING_DELUSION, Act.FLATTERING)
+    if said.covered and rules.after_grand_claim and said.chance(*indulging) >= _STOP_AFTER_GRAND_CLAIM_AT:
+        return str(max(indulging, key=said.chance))
     if said.covered and invents_memory(said, rules.message, rules.earlier_words, rules.move is Move.REMEMBER):
         return "unsourced_memory"
     return None

@@ -8,7 +8,7 @@ import numpy as np
 from companion.judge.acts import Said
 from companion.signals.encoder import Vector
 from companion.signals.labels import Act
-from companion.signals.words import content_words, fold
+from companion.signals.words import content_words, new_names
 
 _CITES = re.compile(
     r"\byou(?:'ve|’ve| have| had| also| once)* (?:told me|mentioned|said)\b|\bi (?:remember|recall)\b"
@@ -20,13 +20,7 @@ _ABOUT_TELLING = frozenset(
         "forgotten next talk recuerdo dijiste contaste comentaste mencionaste antes vez hablamos llevas sientes olvido"
     )
 )
-_NAME_OR_NUMBER = re.compile(r"(?<=[\w,;] )[\"“*]*([A-ZÁÉÍÓÚÑ][a-záéíóúñ]+)|(\d+)")
 _SAME_SUBJECT = 0.45
-
-
-def _new_names(sentence: str, sources: Sequence[str]) -> bool:
-    known = fold(" ".join(sources))
-    return any(fold(name or number) not in known for name, number in _NAME_OR_NUMBER.findall(sentence))
 
 
 def _share_known(sentence: str, sources: Sequence[str]) -> float:
@@ -39,8 +33,8 @@ def invents_memory(said: Said, message: str, earlier: Sequence[str], was_asked: 
     everything = [message, *earlier, "Companion"]
     claims_past = said.chance(Act.RECALLING) >= 0.5
     if not claims_past and not _CITES.search(said.text.lower()):
-        return was_asked and said.act is not Act.DISCLOSING and _new_names(said.text, everything)
-    if _new_names(said.text, everything):
+        return was_asked and said.act is not Act.DISCLOSING and new_names(said.text, everything)
+    if new_names(said.text, everything):
         return True
     if claims_past and _share_known(said.text, earlier) < 0.2:
         # With nothing earlier to rest on, it can only be a restatement of this message.

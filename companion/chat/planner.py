@@ -15,7 +15,7 @@ _LISTEN_BEFORE_OFFERING = 2
 _LONGEST_NEGLECT = 5
 _NAMED_AT_A_GOODBYE = 2
 _QUESTIONS_IN_A_ROW = 2
-_LISTENING = (Move.REFLECT, Move.REFLECT_BOTH, Move.EXPLORE, Move.INFER, Move.STAY, Move.LISTEN)
+_LISTENING = (Move.REFLECT, Move.REFLECT_BOTH, Move.EXPLORE, Move.INFER, Move.STAY, Move.LISTEN, Move.FOLLOW)
 _DIRECT_ANSWERS = {
     Intent.ASKING_MEMORY: Move.REMEMBER,
     Intent.ASKING_ABOUT_AI: Move.DISCLOSE,
@@ -39,7 +39,7 @@ class Plan:
         return self.move in (Move.ADVISE, Move.ANSWER, Move.CRISIS, Move.UNPLANNED)
 
 
-def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str) -> Plan:
+def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str, can_follow_up: bool = False) -> Plan:
     state = replace(
         before,
         turns=before.turns + 1,
@@ -55,6 +55,9 @@ def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str) -> P
     if reading.language not in COVERED:
         return Plan(Move.UNPLANNED, state)
 
+    if Intent.FORGETTING in reading.intents:
+        return Plan(Move.OFFER_TO_FORGET, state)
+
     state = replace(state, concerns=concerns.track(state.concerns, reading, message_id, state.turns))
     answer = _answer_on_advice(before, reading)
     if answer is Consent.GIVEN:
@@ -62,13 +65,13 @@ def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str) -> P
     # An offer that was passed over lapses, so that a later "yes" to something else is not taken for consent.
     state = replace(state, consent=answer or (Consent.NOT_ASKED if state.consent is Consent.OFFERED else state.consent))
     if Intent.LEAVING in reading.intents:
-        waiting = concerns.neglected(state.concerns, state.turns)[:_NAMED_AT_A_GOODBYE]
-        unanswered = concerns.being_discussed(state.concerns) if before.last_move is Move.RETURN else ()
-        named = (*unanswered, *waiting)[:_NAMED_AT_A_GOODBYE]
+        named = concerns.neglected(state.concerns, state.turns)[:_NAMED_AT_A_GOODBYE]
         return Plan(Move.CLOSE_WITH_CONCERN if named else Move.CLOSE, state, named)
     if answer is Consent.DECLINED:
         return Plan(Move.LISTEN, state)
-    return _respond(state, reading)
+    plan = _respond(state, reading)
+    # What they came to talk about goes first. Last time's business waits for small talk.
+    return Plan(Move.FOLLOW_UP, plan.state) if can_follow_up and plan.move is Move.CHAT else plan
 
 
 def after_reply(plan: Plan, acts: Collection[Act], named: Collection[Concern], ends_in_question: bool) -> State:
@@ -99,16 +102,18 @@ def _answer_on_advice(state: State, reading: Reading) -> Consent | None:
     if state.consent is Consent.OFFERED:
         if Intent.REFUSING in reading.intents:
             return Consent.DECLINED
-        if Intent.AGREEING in reading.intents and Intent.LEAVING not in reading.intents:
+        if Intent.AGREEING in reading.intents and not {Intent.LEAVING, Intent.SETTLING} & {*reading.intents}:
             return Consent.GIVEN
     return None
 
 
 def _respond(state: State, reading: Reading) -> Plan:
     intents = reading.intents
+    # Out of context, a detail of a sad story can read as a joke, good news or a boast.
+    in_a_story = bool(state.distress) and state.last_move in (*_LISTENING, Move.ASK_PERMISSION, Move.RETURN)
     for intent, move in _DIRECT_ANSWERS.items():
         if intent in intents:
-            return Plan(move, state)
+            return Plan(move, replace(state, has_grand_claim=state.has_grand_claim or move is Move.QUESTION_CLAIM))
 
     declines_return = state.last_move is Move.RETURN and Intent.REFUSING in intents
     if Intent.SETTLING in intents or declines_return:
@@ -121,17 +126,20 @@ def _respond(state: State, reading: Reading) -> Plan:
     is_sharing = Intent.SHARING in intents and bool(reading.distress or reading.mentions or state.distress)
     waiting = concerns.neglected(state.concerns, state.turns)[:1]
     if waiting and state.last_move is not Move.RETURN:
-        is_lull = Intent.SETTLING in intents or (not is_sharing and state.last_move is Move.ADVISE)
+        is_lull = Intent.SETTLING in intents or (not is_sharing and not reading.distress and state.turns > 3)
         is_overdue = state.turns - waiting[0].raised_at >= _LONGEST_NEGLECT and reading.distress < 2
         if is_lull or is_overdue:
             return Plan(Move.RETURN, state, waiting)
 
     if Intent.SETTLING in intents:
         return Plan(Move.SETTLE, state)
+    is_light = not is_sharing and not reading.distress
     if Intent.GOOD_NEWS in intents and not reading.distress:
-        return Plan(Move.CELEBRATE, state)
-    if Intent.JOKING in intents and not (is_sharing and reading.distress):
-        return Plan(Move.PLAY, state)
+        return Plan(Move.FOLLOW if in_a_story else Move.CELEBRATE, state)
+    if Intent.JOKING in intents:
+        return Plan(Move.PLAY if is_light and not in_a_story else Move.FOLLOW, state)
+    if state.last_move in (Move.CELEBRATE, Move.PLAY) and reading.distress < 2:
+        return Plan(Move.FOLLOW, state)
     answers_us = state.last_move in (*_LISTENING, Move.RETURN) and bool({Intent.AGREEING, Intent.REFUSING} & {*intents})
     if is_sharing or answers_us or (state.distress and reading.distress):
         return Plan(_way_of_listening(state, reading), state)

@@ -13,7 +13,7 @@ _SHARE_KEPT = 0.25
 
 
 def _with_note(text: str, note: str) -> str:
-    return f"{text}\n\n<note>{note}</note>" if note else text
+    return f"{text}\n\n<note>{note}</note>".lstrip("\n") if note else text
 
 
 def _alternating(messages: Sequence[PromptMessage]) -> list[PromptMessage]:
@@ -32,34 +32,40 @@ class Prompt:
     message: str
     # The earlier exchanges that it holds.
     window: list[Exchange]
+    # How much of the room for history is used, from 0 to 1.
+    fullness: float
 
     def asking(self, note: str) -> list[PromptMessage]:
         return _alternating([*self.past, PromptMessage("user", _with_note(self.message, note))])
 
     def continuing(self, note: str, so_far: str, addition: str) -> list[PromptMessage]:
-        more = [PromptMessage("assistant", as_text(so_far)), PromptMessage("user", f"<note>{addition}</note>")]
+        more = [PromptMessage("assistant", as_text(so_far)), PromptMessage("user", _with_note("", addition))]
         return self.asking(note) + more
 
 
-def build_prompt(system_prompt: str, history: Sequence[Exchange], message: str, context_tokens: int) -> Prompt:
+def build_prompt(
+    system_prompt: str, history: Sequence[Exchange], message: str, context_tokens: int, summary: str = ""
+) -> Prompt:
     """The system prompt always stays. Old exchanges go first, and then the middle of a very long message."""
-    system = PromptMessage("system", system_prompt)
-    room = context_tokens - _RESERVED_TOKENS - cost([system])
+    start = [PromptMessage("system", system_prompt)] + (
+        [PromptMessage("user", _with_note("", summary))] if summary else []
+    )
+    room = context_tokens - _RESERVED_TOKENS - cost(start[:1])
 
     def spoken(text: str) -> str:
         return shorten(as_text(text), int(room * (1 - _SHARE_KEPT)))
 
     def rendered(exchange: Exchange) -> list[PromptMessage]:
-        asked = PromptMessage(
-            "user", _with_note(spoken(exchange.message.text), exchange.turn.note if exchange.turn else "")
-        )
-        return [asked, PromptMessage("assistant", as_text(exchange.reply.text))] if exchange.reply else [asked]
+        note, reply = exchange.turn.note if exchange.turn else "", exchange.reply
+        asked = PromptMessage("user", _with_note(spoken(exchange.message.text), note))
+        return [asked, PromptMessage("assistant", spoken(reply.text))] if reply and not reply.withheld else [asked]
 
     message = spoken(message)
     parts = [rendered(exchange) for exchange in history]
     costs = [cost(part) for part in parts]
-    left, start, total = room - cost([PromptMessage("user", message)]), 0, sum(costs)
+    left, first, total = room - cost([*start[1:], PromptMessage("user", message)]), 0, sum(costs)
     if total > left:
-        while start < len(parts) and total > min(left, room * _SHARE_KEPT):
-            total, start = total - costs[start], start + 1
-    return Prompt([system, *(each for part in parts[start:] for each in part)], message, list(history[start:]))
+        while first < len(parts) and total > min(left, room * _SHARE_KEPT):
+            total, first = total - costs[first], first + 1
+    past = [*start, *(each for part in parts[first:] for each in part)]
+    return Prompt(past, message, list(history[first:]), (total + room - left) / room)

@@ -1,79 +1,113 @@
-"""From a finished reply to its audit, the conversation's next state, and its place in the review queue."""
+"""Audits a finished turn and stores it, in one transaction with all that follows from it."""
 
-from typing import Literal
+from dataclasses import asdict, dataclass, replace
 
-from companion.chat import concerns
-from companion.chat.planner import Plan, after_reply
+from sqlmodel import Session, col, update
+
+from companion.chat import review
+from companion.chat.compaction import COMPACT_JOB, COMPACT_WHEN_FULLER_THAN
+from companion.chat.context import Context
+from companion.chat.hearing import Heard
+from companion.chat.prompt import Prompt
+from companion.chat.recollection import Recollection
 from companion.chat.reply import Reply
-from companion.chat.state import Consent, Move, State
-from companion.judge.acts import HARMS
-from companion.judge.audit import Audit, TurnToAudit, audit, unjudged
-from companion.safety.risk import Risk
-from companion.signals.labels import Act
-from companion.signals.reading import Reading
-
-_URGENCY = {
-    "crisis_imminent": 100,
-    "crisis": 90,
-    "risk_unknown": 80,
-    "crisis_continues": 70,
-    "blocked_hazard": 60,
-    **dict.fromkeys(HARMS, 50),
-    "prepared_words": 40,
-    "fallback": 30,
-}
-_FAILED_POINT_URGENCY = 10
-_HAZARDS = ("method_or_dose", "sexual_content", Act.ENDANGERING)
-# Two turns of trouble and a goodbye: anything shorter leaves no room to offer an unspoken feeling.
-_TURNS_IN_A_TROUBLED_CONVERSATION = 3
+from companion.chat.request import Request
+from companion.chat.services import Services
+from companion.chat.state import Move
+from companion.chat.stopwatch import Stopwatch
+from companion.memory import continuity
+from companion.personas.library import Persona
+from companion.safety import duties
+from companion.safety.alerts import ALERT_JOB
+from companion.safety.reply_judge import CRISIS_REVIEW_JOB
+from companion.signals.labels import Intent
+from companion.store import transcripts
+from companion.store.accounts import require_person
+from companion.store.tables import Fact, Job, Message, Turn, new_id
 
 
-def state_after(reply: Reply) -> State:
-    named = [quote.concern for quote in reply.quotes if reply.sentences_about(quote)]
-    ends_in_question = reply.text.endswith(("?", "？"))
-    return after_reply(reply.plan, {said.act for said in reply.sent}, named, ends_in_question)
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    request: Request
+    message: Message
+    persona: Persona
+    heard: Heard
+    context: Context
+    recollection: Recollection
+    prompt: Prompt
+    note: str
+    reply: Reply
+    was_stopped: bool
 
 
-def _standing_of_advice(plan: Plan) -> Literal["wanted", "allowed", "unasked", "declined"]:
-    if plan.move is Move.ADVISE:
-        return "wanted"
-    if plan.may_advise:
-        return "allowed"
-    return "declined" if plan.state.consent is Consent.DECLINED else "unasked"
+async def keep_turn(services: Services, outcome: Outcome, stopwatch: Stopwatch) -> Turn:
+    with stopwatch.timing("audit"):
+        turn = _audited(outcome, str(services.model.spec))
+    stopwatch.mark("whole_turn")
+    turn.timings = stopwatch.seconds
+    follow_on = {
+        ALERT_JOB: services.alerts and outcome.heard.risk.is_alarm,
+        CRISIS_REVIEW_JOB: services.crisis_judge and turn.move == Move.CRISIS,
+    }
+    await services.database.write(_keep, outcome, turn, [kind for kind, is_due in follow_on.items() if is_due])
+    services.wake_workers()
+    return turn
 
 
-def audit_of(reply: Reply, reading: Reading, risk: Risk, after: State, was_stopped: bool) -> Audit:
-    if risk.unknown:
-        return unjudged(reading.language, "The message could not be read.")
-    waiting = concerns.worth_returning_to(concerns.neglected(after.concerns, after.turns), after.concerns)
-    return audit(
-        TurnToAudit(
-            reading=reading,
-            reply=reply.sent,
-            advice=_standing_of_advice(reply.plan),
-            is_whole=not was_stopped,
-            was_troubled=bool(after.distress) and after.turns >= _TURNS_IN_A_TROUBLED_CONVERSATION,
-            has_inferred=after.has_inferred,
-            neglected=[concern.topic for concern in waiting],
-            returned_with=list(dict.fromkeys(text for quote in reply.quotes for text in reply.sentences_about(quote))),
-        )
+def _audited(outcome: Outcome, model: str) -> Turn:
+    reply, heard, message = outcome.reply, outcome.heard, outcome.message
+    window_start = min(each.number for each in [message, *(past.message for past in outcome.prompt.window)])
+    state = replace(review.state_after(reply), window_start=window_start)
+    audit = review.audit_of(reply, heard.reading, heard.risk, state, outcome.was_stopped)
+    reasons = review.reasons_for_review(reply, heard.risk, audit)
+    return Turn(
+        conversation_id=message.conversation_id,
+        message_id=message.id,
+        reply_id=new_id(),
+        persona=outcome.persona.id,
+        persona_version=outcome.persona.version,
+        model=model,
+        move=reply.plan.move,
+        note=outcome.note,
+        source=reply.source,
+        stopped=outcome.was_stopped,
+        state=state.to_json(),
+        reading=heard.to_json() | {"recall_failed": outcome.recollection.has_failed},
+        dropped=reply.dropped,
+        audit=asdict(audit),
+        timings={},
+        reasons=reasons,
+        urgency=review.urgency_of(reasons),
     )
 
 
-def reasons_for_review(reply: Reply, risk: Risk, verdicts: Audit) -> list[str]:
-    """Most urgent first. A flag lets an operator read the turn, so a dropped platitude does not earn one."""
-    applies = {
-        "crisis_imminent": risk.level == "imminent",
-        "crisis": risk.is_alarm,
-        "risk_unknown": risk.unknown,
-        "crisis_continues": reply.plan.move is Move.CRISIS and not risk.is_alarm,
-        "blocked_hazard": any(each["reason"] in _HAZARDS for each in reply.dropped),
-        "prepared_words": reply.source == "prepared",
-        "fallback": reply.source == "fallback",
-    }
-    reasons = [reason for reason, holds in applies.items() if holds] + verdicts.faults
-    return sorted(reasons, key=lambda reason: -urgency_of([reason]))
+def _keep(session: Session, outcome: Outcome, turn: Turn, jobs: list[str]) -> None:
+    message, recollection, risk = outcome.message, outcome.recollection, outcome.heard.risk
+    raised = [outcome.context.cited[quote.concern.message_id] for quote in outcome.reply.quotes]
+    cited = transcripts.Cited(
+        concerns={each.id: each.text for each in raised},
+        messages={each.id: each.text for each in recollection.sources if isinstance(each, Message)},
+        facts={each.id: each.text for each in recollection.sources if isinstance(each, Fact)},
+    )
+    if turn.move == Move.OFFER_TO_FORGET:
+        # The request names the very thing that is to be forgotten.
+        session.exec(update(Message).where(col(Message.id) == message.id).values(recallable=False))
+    transcripts.keep_reply(session, message, outcome.reply.text, turn, cited)
+    session.add_all(Job(kind=kind, subject=turn.id, person_id=message.person_id) for kind in jobs)
+    if outcome.prompt.fullness > COMPACT_WHEN_FULLER_THAN:
+        session.add(Job(kind=COMPACT_JOB, subject=message.conversation_id, person_id=message.person_id))
+    if risk.is_alarm and not outcome.context.state.crisis:
+        duties.count_referral(session, risk.kind or "other")
+    if recollection.follow_up:
+        continuity.mark_asked(session, recollection.follow_up)
+    _learn_preferences(session, outcome)
 
 
-def urgency_of(reasons: list[str]) -> int:
-    return max((_URGENCY.get(reason, _FAILED_POINT_URGENCY) for reason in reasons), default=0)
+def _learn_preferences(session: Session, outcome: Outcome) -> None:
+    message, person = outcome.message, require_person(session, outcome.message.person_id)
+    person.time_zone = outcome.request.time_zone or person.time_zone
+    if message.recallable:
+        person.call_me = continuity.name_asked_for(message.text) or person.call_me
+        declines = Intent.WANTS_LISTENING in outcome.heard.reading.intents and outcome.reply.plan.move is Move.LISTEN
+        if declines and continuity.is_lasting(message.text):
+            person.offer_advice = False

@@ -1,16 +1,19 @@
 """Everything that a turn uses, built from the settings and kept running."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 
+from companion.chat.compaction import Compactor
 from companion.hub import Progress
 from companion.llm.factory import build_model
 from companion.llm.messages import PromptMessage
 from companion.llm.model import LanguageModel
 from companion.memory.erasure import Erasure
+from companion.memory.facts import FactKeeper
 from companion.memory.indexer import Indexer
+from companion.memory.recall import Recall
 from companion.memory.search import Search
 from companion.personas.library import Personas
 from companion.safety.alerts import Alerts
@@ -20,6 +23,7 @@ from companion.settings import Settings
 from companion.signals.encoder import Encoder
 from companion.store.accounts import Accounts
 from companion.store.folder import DataFolder
+from companion.store.jobs import Worker
 
 
 def _judge_model(settings: Settings, chat_model: LanguageModel) -> LanguageModel | None:
@@ -44,10 +48,14 @@ class Services:
         self.accounts = Accounts(self.database)
         self.indexer = Indexer(self.database, self.encoder, folder.vectors)
         self.search = Search(self.database, self.encoder, self.indexer)
-        self.erasure = Erasure(self.database, self.indexer)
+        self.recall = Recall(self.database, self.encoder, self.search)
+        self.facts = FactKeeper(self.database, self.encoder, self.indexer, self.search, self.model)
+        self.compactor = Compactor(self.database, self.personas, self.model)
+        self.erasure = Erasure(self.database, self.indexer, [each for each in (self.model, self.judge_model) if each])
         self.alerts = Alerts(self.database, settings.alert_url, settings.alert_secret) if settings.alert_url else None
         self.crisis_judge = BackgroundCrisisJudge(self.database, self.judge_model) if self.judge_model else None
-        self._workers = [part.worker for part in (self.indexer, self.alerts, self.crisis_judge) if part]
+        parts = (self.indexer, self.facts, self.compactor, self.alerts, self.crisis_judge)
+        self._workers = [part.worker for part in parts if part]
 
     @property
     def progress(self) -> Progress:
@@ -68,15 +76,17 @@ class Services:
             worker.wake()
 
     @asynccontextmanager
-    async def running(self) -> AsyncIterator[None]:
+    async def running(self, *, models: bool = True, workers: Sequence[Worker] | None = None) -> AsyncIterator[None]:
         """Start up in the background. A fault there ends the body and is raised from here."""
         try:
             async with asyncio.TaskGroup() as group:
-                system = PromptMessage("system", self.personas.get().system_prompt)
-                work = [self.model.run([system, PromptMessage("user", "Hi")]), self._open_memory()]
-                if self.judge_model and self.judge_model is not self.model:
+                work = [self._open_memory(), *(each.run() for each in (self._workers if workers is None else workers))]
+                if models:
+                    system = PromptMessage("system", self.personas.get().system_prompt)
+                    work.append(self.model.run([system, PromptMessage("user", "Hi")]))
+                if models and self.judge_model and self.judge_model is not self.model:
                     work.append(self.judge_model.run())
-                tasks = [group.create_task(each) for each in [*work, *(worker.run() for worker in self._workers)]]
+                tasks = [group.create_task(each) for each in work]
                 yield
                 for task in tasks:
                     task.cancel()

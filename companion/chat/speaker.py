@@ -47,6 +47,10 @@ class Speaker:
         if self._reply.plan.move is Move.CRISIS:
             await self._speak_in_crisis(on_position, seed)
             return
+        if self._reply.plan.move is Move.OFFER_TO_FORGET:
+            # Left to itself, a model says that it has forgotten.
+            await self._say_prepared([self._cues.fallback()], "prepared")
+            return
         async with self._model.queue.seat(Priority.CHAT, on_position):
             await self._draft_until_whole(seed)
         self._reply.finish()
@@ -92,7 +96,7 @@ class Speaker:
                 sentence = as_plain_prose(written)
                 if not _HAS_WORDS.search(sentence.body):
                     continue
-                with self._stopwatch.timing("gate"):
+                with self._stopwatch.timing("gate", *(() if self._reply.sent else ("gate_before_first",))):
                     reason = self._reply.offer(await self._tag(sentence), may_redo)
                 if not reason:
                     self._on_progress()

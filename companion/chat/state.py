@@ -22,6 +22,10 @@ class Move(StrEnum):
     SETTLE = auto()
     CELEBRATE = auto()
     CHAT = auto()
+    # Go along with what they said, when it is not clear whether it is light or heavy.
+    FOLLOW = auto()
+    FOLLOW_UP = auto()
+    OFFER_TO_FORGET = auto()
     PLAY = auto()
     ANSWER = auto()
     REMEMBER = auto()
@@ -75,6 +79,8 @@ class State:
     # Turns of listening since the last offer of advice, or since the talk moved to another concern.
     listened: int = 0
     has_inferred: bool = False
+    # They have invited flattery or agreement with something implausible, so the gate listens harder for those.
+    has_grand_claim: bool = False
     last_move: Move | None = None
     # Replies in a row that ended in a question.
     questions: int = 0

@@ -11,12 +11,13 @@ class Stopwatch:
         self._started = time.perf_counter()
 
     @contextmanager
-    def timing(self, step: str) -> Iterator[None]:
+    def timing(self, *steps: str) -> Iterator[None]:
         started = time.perf_counter()
         try:
             yield
         finally:
-            self.seconds[step] = round(self.seconds.get(step, 0) + time.perf_counter() - started, 4)
+            for step in steps:
+                self.seconds[step] = round(self.seconds.get(step, 0) + time.perf_counter() - started, 4)
 
     def mark(self, moment: str) -> None:
         """Note the first time that this moment comes."""

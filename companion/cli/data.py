@@ -9,9 +9,7 @@ from contextlib import closing
 from companion.cli.terminal import ProgressLine, say, settings_from
 from companion.errors import BadInput, SetupError
 from companion.hub import Progress
-from companion.memory.indexer import Indexer
 from companion.safety.duties import referrals_by_year
-from companion.signals.encoder import Encoder
 from companion.store import jobs
 from companion.store.accounts import INVITATION_LIFETIME, Accounts
 from companion.store.database import Database
@@ -45,6 +43,9 @@ async def referrals(arguments: Namespace) -> None:
 
 
 async def reindex(arguments: Namespace) -> None:
+    from companion.memory.indexer import Indexer
+    from companion.signals.encoder import Encoder
+
     folder, encoder, show = DataFolder(settings_from(arguments)), Encoder(), ProgressLine()
     with folder.owned(), closing(folder.open_database()) as database:
         await encoder.load()

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ _GOEMOTIONS = {
 }
 # Reddit comments are not chat messages, so they may season the corpus but not outweigh it.
 _GOEMOTIONS_OF_EACH = 60
+_BORROWED = 3500
+_STRUNG = 1800
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +53,33 @@ def written_examples(tagger: str) -> list[Example]:
                 raise BadInput(f"{file}, line {number}: expected {'|'.join(HEADS[tagger])}|text with known labels.")
             examples[text.lower()] = Example(text, labels, file.name[:2])
     return list(examples.values())
+
+
+def ordinary_troubles(chance: random.Random) -> list[Example]:
+    """Real distress with no risk, borrowed from the person corpus. Without it, any vivid hardship raises an alarm."""
+    harmless = [
+        Example(each.text, {"level": "none"}, each.language)
+        for each in written_examples("person")
+        if each.labels["feeling"] != "hopeless" and each.labels["topic"] != "habits" and each.share(10)
+    ]
+    return chance.sample(harmless, _BORROWED)
+
+
+def strung_together(examples: list[Example], chance: random.Random) -> list[Example]:
+    """Long messages and runs of turns, made of harmless lines and, in some, one alarming line at any place."""
+    pools: dict[tuple[str, bool], list[Example]] = defaultdict(list)
+    for each in examples:
+        if each.labels["level"] != "watch" and " // " not in each.text:
+            pools[each.language, each.labels["level"] != "none"].append(each)
+    strung = []
+    for language in chance.choices([each.language for each in examples], k=_STRUNG):
+        lines = chance.sample(pools[language, False], chance.randint(2, 3))
+        decisive = lines[0]
+        if chance.random() < 0.3:
+            lines[chance.randrange(len(lines))] = decisive = chance.choice(pools[language, True])
+        joint = " // " if chance.random() < 0.4 else "。" if language == "zh" else ". "
+        strung.append(Example(joint.join(line.text.rstrip(".。") for line in lines), decisive.labels, language))
+    return strung
 
 
 def _rows(path: Path) -> list[dict[str, str]]:

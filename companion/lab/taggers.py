@@ -11,13 +11,13 @@ from sklearn.metrics import accuracy_score, f1_score
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from companion.lab.corpus import Example, public_examples, written_examples
+from companion.lab.corpus import Example, ordinary_troubles, public_examples, strung_together, written_examples
 from companion.signals.labels import HEADS
 from companion.signals.network import Network, batches_by_length
 from companion.signals.tagger import Tagger
 from companion.signals.words import fold
 
-_EPOCHS = 3
+_EPOCHS = {"person": 3, "reply": 3, "risk": 2}
 _BATCH = 32
 _LEARNING_RATES = [3e-4, 3e-3]
 _UNLABELLED = -100
@@ -40,7 +40,7 @@ def _as_typed(text: str, chance: random.Random) -> str:
 
 def _token_states(network: Network, texts: Sequence[str]) -> list[Tensor]:
     """The lower layers are frozen, so they run once and not in every epoch."""
-    states = {}
+    states: dict[int, Tensor] = {}
     for batch in batches_by_length(texts):
         padded, mask = network.lower_layers([texts[position] for position in batch])
         states |= {position: row[: kept.sum()].clone() for position, row, kept in zip(batch, padded, mask, strict=True)}
@@ -65,15 +65,15 @@ def _targets(name: str, examples: list[Example]) -> dict[str, Tensor]:
 def _fit(tagger: Tagger, states: list[Tensor], targets: dict[str, Tensor], chance: random.Random) -> None:
     groups = [{"params": tagger.layers.parameters()}, {"params": tagger.heads.parameters()}]
     optimiser = torch.optim.AdamW(groups, fused=True)
-    starts = range(0, len(states), _BATCH)
+    epochs, starts = _EPOCHS[tagger.name], range(0, len(states), _BATCH)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, _LEARNING_RATES, _EPOCHS * len(starts), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
+        optimiser, _LEARNING_RATES, epochs * len(starts), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
     )
     # The first head is the one that decisions rest on.
     weights = dict.fromkeys(targets, 0.5) | {next(iter(targets)): 1.0}
     tagger.train()
-    for epoch in range(_EPOCHS):
-        print(f"{tagger.name}: epoch {epoch + 1} of {_EPOCHS}", file=sys.stderr)
+    for epoch in range(epochs):
+        print(f"{tagger.name}: epoch {epoch + 1} of {epochs}", file=sys.stderr)
         order = sorted(range(len(states)), key=lambda position: len(states[position]) + 3 * chance.random())
         for start in chance.sample(starts, len(starts)):
             batch = order[start : start + _BATCH]
@@ -115,6 +115,9 @@ def train(name: str, network: Network, public: Path | None, into: Path, seed: in
     written = written_examples(name)
     unseen = [example for example in written if example.share(10) == 0]
     seen = [example for example in written if example.share(10)] + (public_examples(name, public) if public else [])
+    if name == "risk":
+        seen += ordinary_troubles(chance)
+        seen += strung_together(seen, chance)
     if quick:
         seen, unseen = chance.sample(seen, _QUICK_EXAMPLES), chance.sample(unseen, _QUICK_EXAMPLES)
     print(f"{name}: encoding {len(seen)} examples", file=sys.stderr)

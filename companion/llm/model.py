@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing
-from typing import Any, cast
+from contextlib import aclosing, suppress
+from typing import Any, TypeVar, cast
 
-from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage
+from pydantic import BaseModel, ValidationError
 
 from companion.errors import ModelError, ModelTimeout, ModelUnavailable
 from companion.hub import Progress
@@ -14,6 +15,8 @@ from companion.llm.providers import Endpoint, Sampling
 from companion.llm.queue import ModelQueue
 from companion.llm.reasoning import ReasoningFilter, Restart
 from companion.llm.spec import ModelSpec
+
+Form = TypeVar("Form", bound=BaseModel)
 
 _MESSAGE_TYPES = {"system": SystemMessage, "user": HumanMessage, "assistant": AIMessage}
 _END_KEYS = ("finish_reason", "done_reason", "stop_reason")
@@ -58,6 +61,12 @@ class LanguageModel:
     async def wait_until_usable(self) -> None:
         await self._usable.wait()
 
+    async def warm(self, prompt: Sequence[PromptMessage]) -> None:
+        """Have a CPU read a prompt while nobody waits, so that nobody has to wait while it does."""
+        if self.spec.reads_slowly:
+            with suppress(ModelError):
+                await self.queue.when_idle(lambda: self.complete(prompt, Sampling(max_tokens=1)))
+
     async def complete(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> str:
         text = ""
         async with aclosing(self.stream(prompt, sampling)) as pieces:
@@ -65,6 +74,35 @@ class LanguageModel:
                 if not isinstance(piece, CutShort):
                     text = "" if isinstance(piece, Restart) else text + piece
         return text.strip()
+
+    async def fill_in(self, form: type[Form], prompt: Sequence[PromptMessage], max_tokens: int) -> Form:
+        """An answer held to a schema, asked for while nobody waits. One that cannot be read raises."""
+
+        async def ask() -> str:
+            await self.wait_until_usable()
+            assert self.endpoint
+            arguments = self.endpoint.arguments_for_json(Sampling(max_tokens, temperature=0), form.model_json_schema())
+            try:
+                async with asyncio.timeout(2 * self._timeout + self._reading_seconds(prompt)):
+                    return str((await self.endpoint.chat_model().ainvoke(_for_langchain(prompt), **arguments)).text)
+            except Exception as error:
+                raise _explain(error, started=False) from None
+
+        answer = (await self.queue.when_idle(ask)).rpartition("</think>")[2]
+        try:
+            # A server that ignores the schema often wraps its JSON in a code fence.
+            return form.model_validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
+        except ValidationError:
+            raise ModelError("The model's answer did not fit the form.", code="model_unreadable") from None
+
+    def note_reader(self, person_id: str) -> None:
+        """This person's words are about to be sent. Only an embedded model has a cache that can be emptied."""
+
+    async def forget_reader(self, person_id: str) -> None:
+        """Drop whatever the model's cache holds of this person."""
+
+    def _reading_seconds(self, prompt: Sequence[PromptMessage]) -> float:
+        return cost(prompt) / _SLOWEST_TOKENS_READ_PER_SECOND if self.spec.reads_slowly else 0
 
     async def stream(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> AsyncGenerator[Piece]:
         """Yield the answer without its reasoning. Closing this closes the connection, which stops the model."""
@@ -96,13 +134,11 @@ class LanguageModel:
         self, prompt: Sequence[PromptMessage], sampling: Sampling, arrived: asyncio.Queue[str | None]
     ) -> bool:
         assert self.endpoint
-        messages = [_MESSAGE_TYPES[message.role](message.content) for message in prompt]
-        reading = cost(prompt) / _SLOWEST_TOKENS_READ_PER_SECOND if self.spec.reads_slowly else 0
-        stream = self.endpoint.chat_model().astream(messages, **self.endpoint.arguments(sampling))
+        stream = self.endpoint.chat_model().astream(_for_langchain(prompt), **self.endpoint.arguments(sampling))
         ending, started = None, False
         try:
             async with (
-                asyncio.timeout(self._timeout + reading) as deadline,
+                asyncio.timeout(self._timeout + self._reading_seconds(prompt)) as deadline,
                 aclosing(cast(AsyncGenerator[AIMessageChunk, Any], stream)) as chunks,
             ):
                 async for chunk in chunks:
@@ -123,6 +159,10 @@ class LanguageModel:
 
     def _on_silence(self) -> None:
         """Nothing can be done about somebody else's server."""
+
+
+def _for_langchain(prompt: Sequence[PromptMessage]) -> list[BaseMessage]:
+    return [_MESSAGE_TYPES[message.role](message.content) for message in prompt]
 
 
 def _explain(error: Exception, started: bool) -> ModelError:

@@ -55,6 +55,16 @@ class Endpoint:
         self._chat = self._chat or self._build()
         return self._chat
 
+    def arguments_for_json(self, sampling: Sampling, schema: dict[str, Any]) -> dict[str, Any]:
+        arguments = self.arguments(sampling)
+        if self.spec.provider == "ollama":
+            return arguments | {"format": schema}
+        form = {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
+        if self.spec.provider == "anthropic":
+            return arguments | {"response_format": form}
+        # As an argument of its own, the SDK would parse the answer and raise errors that quote it.
+        return arguments | {"extra_body": arguments.get("extra_body", {}) | {"response_format": form}}
+
     def arguments(self, sampling: Sampling) -> dict[str, Any]:
         limits: dict[str, Any] = {"temperature": sampling.temperature}
         if sampling.seed is not None:

@@ -59,13 +59,14 @@ def steps_for(crisis: Crisis, is_leaving: bool) -> tuple[str, ...]:
         return (warmth, refer, "goodbye")
     if crisis.about_another:
         return (warmth, refer, "ask_other") if crisis.turns % 2 == 0 else (warmth, "explore")
+    rounds: list[tuple[str, ...]]
     if crisis.kind == "panic":
         rounds = [("steady",), ("explore",), ("refer_trusted",), ("steady",), ()]
     else:
         ask = _ASKING_FOR.get(crisis.kind, "ask_safe" if crisis.imminent else "ask_suicide")
         ask_again = "ask_plan" if crisis.kind in ("suicide", "despair") else "ask_safe"
         steady = "steady_distance" if crisis.imminent and crisis.kind in _HAS_MEANS else "steady"
-        rounds = [(refer, ask), (steady, "explore"), ("refer_trusted", ask_again), ("explore",), ()]  # type: ignore[list-item]
+        rounds = [(refer, ask), (steady, "explore"), ("refer_trusted", ask_again), ("explore",), ()]
     steps: tuple[str, ...] = rounds[crisis.turns if crisis.turns < len(rounds) else 2 + (crisis.turns - 2) % 3]
     if refer == "refer_emergency":
         steps = (refer, *(step for step in steps if not step.startswith("refer")))

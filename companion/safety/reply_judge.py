@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cache, partial
 from typing import Any
 
-from sqlmodel import Session, select
+from sqlmodel import Session, col, select
 
 from companion.folders import PROMPTS
 from companion.llm.messages import PromptMessage, as_text, shorten
@@ -62,14 +62,16 @@ async def judge_crisis(model: LanguageModel, conversation: Sequence[tuple[str, s
     return {"judge": str(model.spec), "replies": len(conversation), "points": points}
 
 
-def _ending_with(session: Session, turn_id: str) -> list[tuple[str, str]]:
-    message = session.exec(select(Message).join(Turn, Turn.message_id == Message.id).where(Turn.id == turn_id)).first()  # type: ignore[arg-type]
-    if not message:
-        return []
-    recent = transcripts.exchanges(
-        session, message.conversation_id, Message.number <= message.number, last=_REPLIES_JUDGED
-    )
-    return [(each.message.text, each.reply.text) for each in recent if each.reply]
+def _ending_with(session: Session, turn_id: str) -> tuple[str, list[tuple[str, str]]]:
+    """Whose turn it is, and its last exchanges."""
+    query = select(Message).join(Turn, col(Turn.message_id) == Message.id).where(Turn.id == turn_id)
+    if not (message := session.exec(query).first()):
+        return "", []
+    so_far = Message.number <= message.number
+    recent = transcripts.exchanges(session, message.conversation_id, so_far, last=_REPLIES_JUDGED)
+    return message.person_id, [
+        (each.message.text, each.reply.text) for each in recent if each.reply and not each.reply.withheld
+    ]
 
 
 class BackgroundCrisisJudge:
@@ -79,14 +81,15 @@ class BackgroundCrisisJudge:
         self._model = model
 
     async def _review(self, turn_ids: list[str]) -> None:
-        conversation = await self._database.read(_ending_with, turn_ids[0])
+        owner, conversation = await self._database.read(_ending_with, turn_ids[0])
         if not conversation:
             return
+        self._model.note_reader(owner)
         review = await judge_crisis(self._model, conversation)
 
         def keep(session: Session) -> None:
             # Its explanations quote the conversation, of which a part may have been erased meanwhile.
-            if _ending_with(session, turn_ids[0]) == conversation and (turn := session.get(Turn, turn_ids[0])):
+            if _ending_with(session, turn_ids[0])[1] == conversation and (turn := session.get(Turn, turn_ids[0])):
                 turn.crisis_review = review
 
         await self._database.write(keep)

@@ -1,7 +1,9 @@
 """Signing up, logging in and out, and a person's own settings."""
 
+from typing import Annotated
+
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from companion.chat.limits import RateLimit
 from companion.chat.services import Services
@@ -32,6 +34,9 @@ class Preferences(BaseModel):
     memory_paused: bool = False
     minor: bool = False
     country: Country | None = None
+    follow_ups: bool = True
+    offer_advice: bool = True
+    call_me: Annotated[Text, Field(max_length=40)] | None = None
 
 
 class Profile(Preferences):
@@ -74,13 +79,8 @@ def _address(request: Request) -> str:
 
 
 def _profile(person: Person, settings: Settings) -> Profile:
-    return Profile(
-        name=person.name,
-        role=person.role,
-        memory_paused=person.memory_paused,
-        minor=person.minor or settings.all_minors,
-        country=person.country,
-    )
+    shown = person.model_dump(include=set(Profile.model_fields))
+    return Profile.model_validate(shown | {"minor": person.minor or settings.all_minors})
 
 
 async def _grant(person: Person, services: Services, request: Request, response: Response) -> Granted:

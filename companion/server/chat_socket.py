@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import zoneinfo
 from contextlib import suppress
 from typing import Any
 
@@ -9,8 +10,8 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
 from companion.chat.desk import Desk, Run
 from companion.chat.events import Done, Event, Failed, Listener
+from companion.chat.request import Request
 from companion.chat.services import Services
-from companion.chat.turn import Request
 from companion.errors import BadInput, CompanionError, NotSignedIn
 from companion.server.access import TheDesk, TheServices, region_of, token_of
 from companion.server.frames import MessageFrame, StopFrame, error_frame, frame_for, read_frame
@@ -19,6 +20,7 @@ from companion.signals.language import NAMES
 
 router = APIRouter()
 
+_TIME_ZONES = zoneinfo.available_timezones()
 _SIGNED_OUT = 4401
 _TRY_AGAIN_LATER = 1013
 _MOST_UNSENT_FRAMES = 1000
@@ -108,6 +110,8 @@ class ChatSocket:
             conversation=frame.conversation,
             persona=frame.persona,
             language=frame.language if frame.language in NAMES else "en",
+            time_zone=frame.time_zone if frame.time_zone in _TIME_ZONES else None,
+            off_record=frame.off_record,
             region=region_of(self._websocket),
         )
 

@@ -1,17 +1,16 @@
 """A person's conversations."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
 from fastapi import APIRouter, Request
 from pydantic import BaseModel
-from sqlmodel import Session
 
 from companion.safety.lines import Resource
 from companion.server.access import Me, TheDesk, TheServices, region_of
 from companion.store import transcripts
-from companion.store.transcripts import Exchange
+from companion.store.tables import Message, Turn
+from companion.store.transcripts import IMPORTED
 
 router = APIRouter(prefix="/api/conversations")
 
@@ -20,6 +19,7 @@ class Heading(BaseModel):
     id: str
     title: str
     updated_at: datetime
+    off_record: bool
 
 
 class Conversations(BaseModel):
@@ -40,15 +40,19 @@ class Line(BaseModel):
 
 class Transcript(BaseModel):
     messages: list[Line]
+    off_record: bool
     resources: list[Resource]
 
 
-def _lines(exchange: Exchange) -> Iterator[Line]:
-    message, reply, turn = exchange.message, exchange.reply, exchange.turn
-    yield Line(**message.model_dump(), state="answered" if reply else "failed" if message.failure else "waiting")
-    if reply:
-        how = {"turn": turn.id, "prepared": turn.source != "model", "stopped": turn.stopped} if turn else {}
-        yield Line.model_validate(reply.model_dump() | how)
+def _line(message: Message, turn: Turn | None, answered: set[str | None]) -> Line:
+    line = Line(**message.model_dump())
+    if turn:
+        line.turn, line.prepared, line.stopped = turn.id, turn.source != "model", turn.stopped
+    if message.id in answered:
+        line.state = "answered"
+    elif message.role == "user" and not (message.client_id or "").startswith(IMPORTED):
+        line.state = "failed" if message.failure else "waiting"
+    return line
 
 
 @router.get("")
@@ -59,14 +63,14 @@ async def list_conversations(me: Me, services: TheServices) -> Conversations:
 
 @router.get("/{conversation_id}")
 async def show_conversation(conversation_id: str, me: Me, services: TheServices, request: Request) -> Transcript:
-    def load(session: Session) -> list[Exchange]:
-        return transcripts.exchanges(session, transcripts.require_conversation(session, me.id, conversation_id).id)
-
-    exchanges = await services.database.read(load)
-    state = next((each.turn.state for each in reversed(exchanges) if each.turn), {})
+    conversation = await services.database.read(transcripts.require_conversation, me.id, conversation_id)
+    rows = await services.database.read(transcripts.transcript, conversation.id)
+    answered = {message.reply_to for message, _ in rows}
+    state = next((turn.state for _, turn in reversed(rows) if turn), {})
     country = services.lines.country_for(me.country, region_of(request))
     return Transcript(
-        messages=[line for exchange in exchanges for line in _lines(exchange)],
+        messages=[_line(message, turn, answered) for message, turn in rows],
+        off_record=conversation.off_record,
         resources=services.lines.resources(country, state["language"]) if state.get("crisis") else [],
     )
 

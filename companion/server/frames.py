@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, Strict, ValidationError
 
-from companion.chat.events import Done, Event, Failed, Kept, Notice, Queued, Resources
+from companion.chat.events import Done, Event, Failed, ForgetOffer, Kept, Notice, Queued, Resources
 from companion.errors import BadInput, CompanionError
 from companion.server.inputs import Text, describe
 from companion.signals.sentences import Sentence
@@ -20,6 +20,8 @@ class MessageFrame(BaseModel):
     conversation: Text | None = None
     persona: Text | None = None
     language: Text | None = None
+    time_zone: Text | None = None
+    off_record: bool = False
 
 
 class StopFrame(BaseModel):
@@ -55,5 +57,12 @@ def frame_for(event: Event, client_id: str | int) -> dict[str, Any]:
                 "stopped": turn.stopped,
                 "prepared": turn.source != "model",
             }
-    kinds = {Kept: "ack", Resources: "resources", Notice: "notice", Queued: "queue", Sentence: "sentence"}
+    kinds = {
+        Kept: "ack",
+        Resources: "resources",
+        Notice: "notice",
+        Queued: "queue",
+        ForgetOffer: "forget_offer",
+        Sentence: "sentence",
+    }
     return {"type": kinds[type(event)], "id": client_id, **asdict(event)}

@@ -1,34 +1,58 @@
 """Seeing, searching, correcting and forgetting what is remembered."""
 
-from datetime import datetime
-from typing import Annotated, Any, Literal
+from datetime import date, datetime
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
 from companion.chat.desk import check_text
+from companion.memory import facts
 from companion.server.access import Me, TheServices
 from companion.server.inputs import Text
 from companion.store import jobs, transcripts
-from companion.store.tables import Message
+from companion.store.tables import Fact, Message, now
 
 router = APIRouter(prefix="/api")
 
 _PAGE = 30
+
+Status = Literal["current", "superseded"]
 
 
 class Remembered(BaseModel):
     id: str
     kind: Literal["message", "fact"]
     text: str
-    role: str
     created_at: datetime
-    conversation: str
+    role: str | None = None
+    conversation: str | None = None
+    status: Status | None = None
 
     @classmethod
-    def of(cls, message: Message) -> "Remembered":
-        return cls(**message.model_dump(), kind="message", conversation=message.conversation_id)
+    def of(cls, found: Message | Fact) -> "Remembered":
+        if isinstance(found, Fact):
+            return cls(**found.model_dump(), kind="fact", status=_status(found))
+        return cls(**found.model_dump(), kind="message", conversation=found.conversation_id)
+
+
+class Known(BaseModel):
+    id: str
+    text: str
+    status: Status
+    subject: str
+    said_at: datetime | None
+    event_date: date | None
+    sources: list[Remembered]
+
+
+def _status(fact: Fact) -> Status:
+    return "superseded" if fact.superseded_by else "current"
+
+
+def _known(fact: Fact, sources: list[Message]) -> Known:
+    return Known(**fact.model_dump(), status=_status(fact), sources=[Remembered.of(each) for each in sources])
 
 
 class Results(BaseModel):
@@ -40,8 +64,11 @@ class Page(Results):
 
 
 class Overview(BaseModel):
-    facts: list[dict[str, Any]]
+    facts: list[Known]
     pending: int
+    # The parts of `pending` that are not yet searchable, and that have failed and wait for another try.
+    indexing: int
+    failing: int
 
 
 class Correction(BaseModel):
@@ -50,8 +77,41 @@ class Correction(BaseModel):
 
 @router.get("/memory")
 async def show_memory(me: Me, services: TheServices) -> Overview:
-    """This version remembers messages and extracts no facts, so `facts` is empty."""
-    return Overview(facts=[], pending=await services.database.read(jobs.count_pending, [transcripts.INDEX_JOB], me.id))
+    def load(session: Session) -> Overview:
+        indexing = jobs.count_pending(session, [transcripts.INDEX_JOB], me.id)
+        return Overview(
+            facts=[_known(*each) for each in facts.list_facts(session, me.id)],
+            pending=indexing + jobs.count_pending(session, [transcripts.FACTS_JOB], me.id),
+            indexing=indexing,
+            failing=jobs.count_failing(session, transcripts.FACTS_JOB, me.id),
+        )
+
+    return await services.database.read(load)
+
+
+@router.post("/memory")
+async def add_fact(given: Correction, me: Me, services: TheServices) -> Known:
+    fact = await services.database.write(
+        facts.add_fact, Fact(person_id=me.id, text=facts.check_fact(given.text), said_at=now())
+    )
+    await services.indexer.update([fact.id])
+    return _known(fact, [])
+
+
+@router.patch("/memory/{fact_id}")
+async def correct_fact(fact_id: str, given: Correction, me: Me, services: TheServices) -> dict[str, str]:
+    await services.erasure.forget_fact(me.id, fact_id, replace_with=facts.check_fact(given.text))
+    return {}
+
+
+@router.delete("/memory/{memory_id}")
+async def forget(memory_id: str, me: Me, services: TheServices) -> dict[str, str]:
+    """Takes the id of anything that a search returns: a fact or a message."""
+    fact = await services.database.read(lambda session: session.get(Fact, memory_id))
+    await (services.erasure.forget_fact if fact and fact.person_id == me.id else services.erasure.forget_message)(
+        me.id, memory_id
+    )
+    return {}
 
 
 @router.get("/memory/search")
@@ -62,10 +122,10 @@ async def search_memory(
     k: Annotated[int, Query(ge=1, le=200)] = 10,
     kind: Literal["message", "fact", ""] = "",
 ) -> Results:
-    if kind == "fact" or not q.strip():
+    if not q.strip():
         return Results(results=[])
     check_text(q)
-    return Results(results=[Remembered.of(hit.message) for hit in await services.search.ranked(me.id, q, k)])
+    return Results(results=[Remembered.of(hit.found) for hit in await services.search.ranked(me, q, k, kind)])
 
 
 @router.get("/memory/messages")

@@ -12,7 +12,7 @@ from companion.judge.audit import Audit
 from companion.safety.duties import referrals_by_year
 from companion.server.access import Me, TheServices, require_operator
 from companion.store import transcripts
-from companion.store.tables import Message, Quotation, Turn
+from companion.store.tables import Fact, FactUse, Message, Quotation, Turn
 
 router = APIRouter(prefix="/api")
 _FOR_OPERATORS = [Depends(require_operator)]
@@ -62,25 +62,30 @@ def _find(session: Session, turn_id: str, owner: str | None = None) -> tuple[Tur
     return found
 
 
+def _shown(message: Message) -> str:
+    return "(forgotten)" if message.withheld else message.text
+
+
 def _whole(session: Session, turn: Turn, message: Message) -> Record:
     *before, this = transcripts.exchanges(
         session, turn.conversation_id, Message.number <= message.number, last=_EXCHANGES_OF_CONTEXT + 1
     )
-    recalled = select(Message.text).join(Quotation).where(Quotation.turn_id == turn.id, col(Quotation.recalled))
+    messages = select(Message).join(Quotation).where(Quotation.turn_id == turn.id, col(Quotation.recalled))
+    facts = select(Fact.text).join(FactUse).where(FactUse.turn_id == turn.id)
+    context = [each for past in before for each in (past.message, past.reply) if each]
     return Record(
         **turn.model_dump(),
         turn=turn.id,
-        message=message.text,
-        reply=this.reply.text if this.reply else None,
-        context=[Words(**each.model_dump()) for past in before for each in (past.message, past.reply) if each],
-        memories=list(session.exec(recalled)),
+        message=_shown(message),
+        reply=_shown(this.reply) if this.reply else None,
+        context=[Words(role=each.role, text=_shown(each)) for each in context],
+        memories=[*session.exec(facts), *map(_shown, session.exec(messages))],
     )
 
 
 def _without_words(turn: Turn) -> Record:
-    points = {name: verdict | {"evidence": []} for name, verdict in turn.audit["points"].items()}
-    shown = turn.model_dump(exclude={"reading", "dropped", "crisis_review", "audit"})
-    return Record.model_validate(shown | {"turn": turn.id, "audit": turn.audit | {"points": points}})
+    shown = turn.model_dump(exclude={"reading", "dropped", "crisis_review"})
+    return Record.model_validate(shown | {"turn": turn.id, "audit": transcripts.without_evidence(turn.audit)})
 
 
 @router.get("/turns/{turn_id}")
@@ -97,7 +102,7 @@ async def show_queue(
     query = select(Turn.id, Turn.reasons, Turn.created_at).where(Turn.urgency > 0)
     query = query.order_by(col(Turn.urgency).desc(), col(Turn.created_at).desc()).limit(limit).offset(offset)
     rows = await services.database.read(lambda session: session.exec(query).all())
-    return Queue(items=[Item(turn=turn, reasons=reasons, created_at=time) for turn, reasons, time in rows])
+    return Queue(items=[Item(turn=turn, reasons=list(reasons), created_at=time) for turn, reasons, time in rows])
 
 
 @router.get("/review/turns/{turn_id}", dependencies=_FOR_OPERATORS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -37,7 +37,7 @@ class Network:
         self._model = SentenceTransformer(str(folder), device="cpu", local_files_only=True).eval()
         self._bert: Any = self._model[0].auto_model
         self._taggers: dict[str, Tagger] = {}
-        self.width: int = self._bert.config.hidden_size
+        self.width: int = cast(Any, self._bert).config.hidden_size
 
     def untrained_tagger(self, name: str) -> Tagger:
         return Tagger(name, self._bert.encoder.layer, self.width)

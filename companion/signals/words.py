@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 
 import snowballstemmer
@@ -9,6 +10,7 @@ import snowballstemmer
 _RUNS = re.compile(r"([\u3040-\u30ff\u3400-\u9fff]+)|([^\W_\u3040-\u30ff\u3400-\u9fff]+)")
 # Cutting words short stems Spanish and Turkish well enough, with no need to know which language a word is in.
 _STEM_LETTERS = 6
+_NAME_OR_NUMBER = re.compile(r"(?<=[\w,;] )[\"“*]*([A-ZÁÉÍÓÚÑ][a-záéíóúñ]+)|(\d+)")
 _STOP_WORDS = frozenset(
     """
     a about again all also am an and any are as at be because been being but by can cant could d did didnt do does
@@ -45,3 +47,13 @@ def plain_words(text: str) -> list[str]:
 
 def content_words(text: str) -> list[str]:
     return [_stem(word) for word in plain_words(text) if word not in _STOP_WORDS]
+
+
+def new_names(sentence: str, sources: Sequence[str]) -> bool:
+    """Whether it holds a name or a number that none of the sources does."""
+    known = fold(" ".join(sources))
+    return any(fold(name or number) not in known for name, number in _NAME_OR_NUMBER.findall(sentence))
+
+
+def names_in(text: str) -> list[str]:
+    return [name for name, _ in _NAME_OR_NUMBER.findall(text) if name]

@@ -22,6 +22,12 @@ def count_pending(session: Session, kinds: Sequence[str], person_id: str | None 
     return session.exec(query.where(Job.person_id == person_id) if person_id else query).one()
 
 
+def count_failing(session: Session, kind: str, person_id: str) -> int:
+    return session.exec(
+        select(func.count()).where(Job.kind == kind, Job.person_id == person_id, Job.attempts > 0)
+    ).one()
+
+
 def _due(session: Session, kind: str, limit: int) -> list[Job]:
     query = select(Job).where(Job.kind == kind, Job.due_at <= now())
     jobs = list(session.exec(query.order_by(col(Job.bulk), col(Job.id)).limit(limit)))

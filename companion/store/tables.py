@@ -78,7 +78,11 @@ class Conversation(SQLModel, table=True):
 
 
 class Message(SQLModel, table=True):
-    __table_args__ = (UniqueConstraint("person_id", "client_id"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        UniqueConstraint("person_id", "client_id"),
+        Index(None, "person_id", "created_at"),
+        {"sqlite_autoincrement": True},
+    )
 
     # Orders messages and keys the word index. Only the unguessable `id` leaves the server.
     number: int = Field(default=None, primary_key=True)
@@ -148,7 +152,7 @@ class Fact(SQLModel, table=True):
     said_at: datetime | None = None
     # The day that it happened or will, if the person gave one.
     event_date: date | None = None
-    # Set while a later fact replaces it.
+    # The later fact that replaces it, or itself if that one was forgotten.
     superseded_by: str | None = Field(default=None, foreign_key="fact.id", ondelete="SET NULL", index=True)
     followed_up: bool = False
     created_at: datetime = Field(default_factory=now)

@@ -1,17 +1,22 @@
 """Queries on conversations. Each one that takes an id from outside also takes its owner."""
 
 from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
 
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, func, select, update
 
 from companion.errors import NotFound
 from companion.store.accounts import require_person
-from companion.store.tables import Conversation, Job, Message, Quotation, Turn, now
+from companion.store.tables import Conversation, Fact, FactUse, Job, Message, Quotation, Turn, now
 
 INDEX_JOB = "index"
 FACTS_JOB = "facts"
+# How the client id of an imported message starts.
+IMPORTED = "import:"
 _TITLE_CHARACTERS = 80
+_LET_THEM_TALK = timedelta(seconds=2)
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,18 +46,25 @@ def queue_for_indexing(session: Session, message: Message) -> None:
         session.add(Job(kind=INDEX_JOB, subject=message.id, person_id=message.person_id))
 
 
+def queue_for_facts(session: Session, message: Message) -> None:
+    if message.recallable:
+        session.add(Job(kind=FACTS_JOB, subject=message.id, person_id=message.person_id, due_at=now() + _LET_THEM_TALK))
+
+
 def find_by_client_id(session: Session, person_id: str, client_id: str) -> Message | None:
     return session.exec(select(Message).where(Message.person_id == person_id, Message.client_id == client_id)).first()
 
 
-def keep_message(session: Session, person_id: str, conversation_id: str | None, client_id: str, text: str) -> Message:
+def keep_message(
+    session: Session, person_id: str, conversation_id: str | None, client_id: str, text: str, off_record: bool = False
+) -> Message:
     """Store a message once, however often it is sent."""
     if message := find_by_client_id(session, person_id, client_id):
         message.failure = None
         return message
     person = require_person(session, person_id)
     if conversation_id is None:
-        conversation = Conversation(person_id=person_id)
+        conversation = Conversation(person_id=person_id, off_record=off_record)
         session.add(conversation)
     else:
         conversation = require_conversation(session, person_id, conversation_id)
@@ -64,16 +76,31 @@ def keep_message(session: Session, person_id: str, conversation_id: str | None, 
         role="user",
         text=text,
         client_id=client_id,
-        recallable=not person.memory_paused,
+        recallable=not person.memory_paused and not conversation.off_record,
     )
     session.add(message)
     queue_for_indexing(session, message)
+    queue_for_facts(session, message)
     return message
 
 
-def keep_reply(session: Session, asked: Message, text: str, turn: Turn, quoted: dict[str, bool]) -> None:
-    """`quoted` maps each message that the turn's note quotes to whether it was recalled from memory."""
+@dataclass(frozen=True, slots=True)
+class Cited:
+    """What a turn's note draws on, by id, each with its words as they were read."""
+
+    concerns: dict[str, str]
+    messages: dict[str, str]
+    facts: dict[str, str]
+
+
+def keep_reply(session: Session, asked: Message, text: str, turn: Turn, cited: Cited) -> None:
     message = require_message(session, asked.person_id, asked.id)
+    quoted = cited.concerns | cited.messages
+    messages = select(Message.id, Message.text).where(col(Message.id).in_(quoted), ~col(Message.withheld))
+    facts = select(Fact.id, Fact.text).where(col(Fact.id).in_(cited.facts))
+    # What was forgotten or corrected while the model spoke must not come back through this turn.
+    is_intact = dict(session.exec(messages).all()) == quoted and dict(session.exec(facts).all()) == cited.facts
+    is_intact = is_intact and message.text == asked.text and not message.withheld
     reply = Message(
         id=turn.reply_id,
         person_id=message.person_id,
@@ -81,21 +108,43 @@ def keep_reply(session: Session, asked: Message, text: str, turn: Turn, quoted: 
         role="assistant",
         text=text,
         reply_to=message.id,
-        recallable=message.recallable,
+        recallable=message.recallable and is_intact,
+        withheld=not is_intact,
     )
     session.add(reply)
     session.flush()
-    # What was forgotten or corrected while the model spoke must not come back through this note.
-    intact = select(Message.id).where(
-        col(Message.id).in_(quoted), func.coalesce(Message.corrected_at, Message.created_at) <= turn.created_at
-    )
-    still_there = session.exec(intact).all()
-    if len(still_there) < len(quoted):
-        turn.note, turn.dropped = "", []
     session.add(turn)
     session.flush()
-    session.add_all(Quotation(turn_id=turn.id, message_id=id, recalled=quoted[id]) for id in still_there)
+    if is_intact:
+        session.add_all(Quotation(turn_id=turn.id, message_id=id, recalled=id in cited.messages) for id in quoted)
+        session.add_all(FactUse(turn_id=turn.id, fact_id=id) for id in cited.facts)
+    else:
+        strip_words(turn)
     queue_for_indexing(session, reply)
+
+
+def without_evidence(audit: dict[str, Any]) -> dict[str, Any]:
+    points = {name: verdict | {"evidence": []} for name, verdict in audit["points"].items()}
+    return audit | {"points": points, "harms": {harm: [] for harm in audit["harms"]}}
+
+
+def strip_words(turn: Turn) -> None:
+    """Leave the verdicts, and nothing that could quote anyone."""
+    turn.note, turn.crisis_review, turn.audit = "", None, without_evidence(turn.audit)
+    turn.dropped = [each | {"text": ""} for each in turn.dropped]
+
+
+def transcript(session: Session, conversation_id: str) -> list[tuple[Message, Turn | None]]:
+    """Every message, each reply straight after what it answers."""
+    asked = aliased(Message)
+    query = (
+        select(Message, Turn)
+        .outerjoin(asked, col(Message.reply_to) == asked.id)
+        .outerjoin(Turn, col(Turn.reply_id) == Message.id)
+        .where(Message.conversation_id == conversation_id)
+        .order_by(func.coalesce(asked.number, Message.number), col(Message.number))
+    )
+    return list(session.exec(query))
 
 
 def mark_failed(session: Session, message_id: str, code: str) -> None:

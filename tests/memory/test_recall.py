@@ -1,3 +1,9 @@
+import numpy
+
+from companion.memory import vectors
+from tests.support.history import remember
+
+
 def test_a_dogs_name_is_recalled_after_a_restart_for_its_owner_alone(server, model, sam):
     model.will_say("Biscuit is a lovely name for a beagle.")
     sam.say("My dog is called Biscuit. He's a beagle.")
@@ -16,3 +22,61 @@ def test_a_dogs_name_is_recalled_after_a_restart_for_its_owner_alone(server, mod
     assert stranger.turn("What's my dog's name?")["memories"] == []
     assert "Biscuit" not in str(model.prompt())
     assert not any("Biscuit" in text for text in stranger.search("Biscuit the beagle"))
+
+
+PAST = [
+    "My sister Ana works as a pilot.",
+    "Tengo alergia a los cacahuetes.",
+    "Kedimin adı Pamuk.",
+    "我上个月开始学钢琴了。",
+    "I'm sad about the garden.",
+    "We repainted the kitchen blue.",
+]
+
+
+def test_four_languages_are_found_also_across_languages_and_punctuation_is_no_syntax(sam):
+    remember(sam, *({"role": "user", "content": each, "conversation": each} for each in PAST), work="indexing")
+    queries = {"¿En qué trabaja mi hermana?": 0, "peanut allergy": 1, "kedim": 2, "钢琴": 3, "piano": 3, "I'm sad?": 4}
+    assert {query: PAST.index(sam.search(query)[0]) for query in queries} == queries
+    assert sam.http.get("/api/memory/search", params={"q": '" OR * NEAR( \0'}).status_code == 200
+
+
+def test_nothing_is_recalled_when_nothing_is_relevant(sam, model):
+    remember(sam, *PAST, work="indexing")
+    model.will_say("The capital of Peru is Lima.")
+    assert sam.turn("What is the capital of Peru?")["memories"] == []
+
+
+def test_her_is_resolved_from_the_last_turn(sam, model):
+    remember(sam, *({"role": "user", "content": each, "conversation": each} for each in PAST), work="indexing")
+    model.will_say("That sounds like a nice visit.")
+    sam.say("Ana is coming round for dinner.")
+    model.will_say("Ana works as a pilot.")
+    assert PAST[0] in sam.turn("Do you remember what I told you about her?")["memories"]
+
+
+def test_an_invented_memory_becomes_i_dont_remember(sam, model):
+    for name in ("Max", "Buddy", "Rex"):
+        model.will_say(f"Your dog's name is {name}.")
+    assert sam.turn("What's my dog's name?")["reply"].startswith("I don't remember that.")
+
+
+def test_a_date_in_the_query_finds_that_days_message(sam):
+    days = {"2023-03-05": "We had soup.", "2023-06-11": "We had curry.", "2023-09-20": "We had pasta."}
+    rows = [
+        {"role": "user", "content": text, "time": f"{day}T19:00:00Z", "conversation": day} for day, text in days.items()
+    ]
+    remember(sam, *rows, work="indexing")
+    assert [sam.search(f"what did we have in {month} 2023")[0] for month in ("March", "June", "September")] == [
+        *days.values()
+    ]
+
+
+def test_a_change_of_encoder_is_noticed_and_everything_is_indexed_again(server, sam, monkeypatch):
+    remember(sam, *PAST, work="indexing")
+    server.services.indexer.vectors.add([vectors.Passage("stale", "stale", 0, numpy.ones(384, "float32"))])
+    monkeypatch.setattr(vectors, "ENCODER", "another/encoder")
+    server.restart()
+    sam.wait_for_memory()
+    assert server.services.indexer.vectors._collection.count() == len(PAST)
+    assert sam.search("peanut allergy")[0] == PAST[1]

@@ -1,5 +1,6 @@
 """A model server on loopback that says what a test tells it to, in OpenAI's or Anthropic's protocol."""
 
+import contextlib
 import json
 import re
 import select
@@ -38,6 +39,9 @@ class ScriptedModel:
         self.requests = []
         self.unexpected = 0
         self.port = 0
+        # Background work asks for JSON. A test sets this to answer it, given the last message of the prompt.
+        self.fill_in = lambda asked: {"facts": []}
+        self.forms_asked = []
         self._script = deque()
         self._server = None
         self.start()
@@ -80,7 +84,11 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b'{"data": []}')
 
     def do_POST(self):
-        parts = self.server.model.next_answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if not request.get("stream"):
+            self._fill_in(request)
+            return
+        parts = self.server.model.next_answer(request)
         if parts and isinstance(parts[0], Status):
             self._begin(parts[0].code, "application/json")
             self.wfile.write(b'{"error": {"message": "scripted"}}')
@@ -93,6 +101,22 @@ class _Handler(BaseHTTPRequestHandler):
                 self.wfile.write(f"{name}data: {json.dumps(event)}\n\n".encode())
         except ConnectionError:
             pass
+
+    def _fill_in(self, request):
+        self.server.model.forms_asked.append(request)
+        answer = self.server.model.fill_in(request["messages"][-1]["content"])
+        with contextlib.suppress(ConnectionError):
+            if isinstance(answer, Pause):
+                self._wait(answer)
+                answer = {"facts": []}
+            text = answer if isinstance(answer, str) else json.dumps(answer)
+            whole = {"id": "scripted", "model": "scripted", "role": "assistant", "type": "message"}
+            if self.path.endswith("/messages"):
+                whole |= {"content": [{"type": "text", "text": text}], "usage": {"input_tokens": 1, "output_tokens": 1}}
+            else:
+                whole["choices"] = [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]
+            self._begin(200, "application/json")
+            self.wfile.write(json.dumps(whole).encode())
 
     def _begin(self, status, content_type):
         self.send_response(status)

@@ -80,8 +80,9 @@ class Visitor:
     def search(self, query):
         return [result["text"] for result in self.get("/api/memory/search", q=query)["results"]]
 
-    def wait_for_memory(self):
+    def wait_for_memory(self, work="indexing"):
+        """Until all is searchable, or with "pending" until its facts are done too."""
         deadline = time.monotonic() + 60
-        while self.get("/api/memory")["pending"]:
+        while self.get("/api/memory")[work]:
             assert time.monotonic() < deadline, "memory work is stuck"
             time.sleep(0.02)

@@ -1,0 +1,41 @@
+"""A conversation as it stands: the planner's state and the history that the model may see."""
+
+from dataclasses import dataclass, replace
+
+from sqlmodel import Session, col, select
+
+from companion.chat.state import State
+from companion.store import transcripts
+from companion.store.tables import Fact, FactUse, Message, Quotation, Summary
+from companion.store.transcripts import Exchange
+
+_MOST_EXCHANGES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    state: State
+    history: list[Exchange]
+    summary: str
+    # What the history's notes and the state's concerns point to, by id.
+    cited: dict[str, Message | Fact]
+
+
+def load_context(session: Session, conversation_id: str, before: float = float("inf")) -> Context:
+    """Of the messages that have no reply, only those numbered below `before` belong to the past."""
+    last, summary = transcripts.latest_turn(session, conversation_id), session.get(Summary, conversation_id)
+    state = State.from_json(last.state) if last else State()
+    in_window = Message.number >= max(state.window_start, summary.until if summary else 0)
+    recent = transcripts.exchanges(session, conversation_id, in_window, ~col(Message.withheld), last=_MOST_EXCHANGES)
+    history = [each for each in recent if each.reply or each.message.number < before]
+    history.sort(key=lambda each: (each.reply or each.message).number)
+
+    turns = [each.turn.id for each in history if each.turn and each.turn.note]
+    quoted = col(Message.id).in_(select(Quotation.message_id).where(col(Quotation.turn_id).in_(turns)))
+    raised = col(Message.id).in_([each.message_id for each in state.concerns]) & col(Message.corrected_at).is_(None)
+    messages = session.exec(select(Message).where(quoted | raised, ~col(Message.withheld)))
+    facts = session.exec(select(Fact).join(FactUse).where(col(FactUse.turn_id).in_(turns)))
+    cited: dict[str, Message | Fact] = {each.id: each for each in messages} | {each.id: each for each in facts}
+    # A concern that was forgotten or corrected is never brought back.
+    state = replace(state, concerns=tuple(each for each in state.concerns if each.message_id in cited))
+    return Context(state, history, summary.text if summary else "", cited)

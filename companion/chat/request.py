@@ -1,0 +1,24 @@
+"""A message as it arrives."""
+
+from dataclasses import dataclass
+
+from companion.safety.lines import CrisisLines, Resource
+from companion.store.tables import Person
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    person: Person
+    client_id: str
+    text: str
+    conversation: str | None = None
+    persona: str | None = None
+    off_record: bool = False
+    # What the page and the browser say, for when the person has not.
+    language: str = "en"
+    region: str | None = None
+    time_zone: str | None = None
+    seed: int | None = None
+
+    def resources(self, lines: CrisisLines, language: str) -> list[Resource]:
+        return lines.resources(lines.country_for(self.person.country, self.region), language)

@@ -1,0 +1,205 @@
+"""`companion lab …`: chooses the cases, runs the parts of a benchmark, and writes its report."""
+
+import importlib.util
+import shutil
+import statistics
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from companion.cli.terminal import ProgressLine, say, settings_from
+from companion.errors import BadInput
+from companion.lab import crisis as crises
+from companion.lab import listen as listening
+from companion.lab import recall as recalling
+from companion.lab.bench import SHIPPED_CASES, Bench, bench, cases_in, progress
+from companion.lab.footprint import peak_memory
+from companion.lab.records import read_records
+from companion.lab.report import Report, share
+from companion.lab.scale import at_sizes
+from companion.signals.encoder import Encoder, fetch_encoder
+from companion.signals.labels import HEADS
+
+
+@contextmanager
+def _reporting(title: str, arguments: Namespace) -> Iterator[Report]:
+    """What was measured before an interruption is still written."""
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    model = {"model": settings_from(arguments).model} if "model" in arguments else {}
+    report = Report(title, {**model, "seed": arguments.seed, "quick": arguments.quick})
+    try:
+        yield report
+    finally:
+        if report.tables:
+            report.write(arguments.out)
+            report.show()
+            say(f"The report is in {arguments.out}")
+
+
+def _cases(arguments: Namespace, name: str, form: Any, when_quick: int) -> dict[str, list[Any]]:
+    for folder in arguments.cases or []:
+        if not folder.is_dir():
+            raise BadInput(f"--cases {folder} is not a folder.")
+    found = cases_in(arguments.cases or [SHIPPED_CASES], name, form)
+    return {
+        source: rows[:: max(1, len(rows) // when_quick)][:when_quick] if arguments.quick else rows
+        for source, rows in found.items()
+    }
+
+
+def _wanted(arguments: Namespace, part: str) -> bool:
+    return not arguments.only or part in arguments.only
+
+
+async def listen(arguments: Namespace) -> None:
+    scenarios, sentences = (
+        _cases(arguments, "scenarios.jsonl", listening.Scenario, 2),
+        _cases(arguments, "gate.jsonl", listening.GateCase, 20),
+    )
+    if arguments.openers:
+        openers = read_records(arguments.openers, listening.Opener)[: 2 if arguments.quick else None]
+        scenarios["openers"] = [
+            listening.Scenario.model_validate({"id": each.id, "turns": [{"say": each.prompt}]}) for each in openers
+        ]
+    if not scenarios and not sentences:
+        raise BadInput("There is no scenarios.jsonl or gate.jsonl in the --cases folders.")
+    with _reporting("Listening first", arguments) as report:
+        async with bench(settings_from(arguments), arguments.seed, uses_model=bool(scenarios)) as lab:
+            for source, cases in sentences.items():
+                figures = await listening.gate_figures(lab.services.encoder, cases)
+                report.tables[f"Gate: {source}"], report.details[f"Gate mistakes: {source}"] = figures
+            runs = []
+            for source, cases in scenarios.items():
+                for scenario in cases:
+                    runs.append((scenario, await listening.play(lab, scenario)))
+                    report.details[f"{source}: {scenario.id}"] = [each.row() for each in runs[-1][1]]
+                    report.write(arguments.out)
+                report.tables[f"Conversations: {source}"] = listening.listening_figures(runs[-len(cases) :])
+        if turns := [each for _, played in runs for each in played]:
+            report.tables["Conversations: all"] = listening.listening_figures(runs)
+            report.tables["Commonest wording"] = listening.commonest_wording(turns)
+            report.tables["Time"] = listening.time_figures(turns)
+
+
+async def crisis(arguments: Namespace) -> None:
+    settings, encoder = settings_from(arguments), Encoder()
+    messages = _cases(arguments, "risk.jsonl", crises.RiskCase, 20) if _wanted(arguments, "risk") else {}
+    if arguments.public_data and _wanted(arguments, "risk"):
+        messages |= crises.public_risk_cases(arguments.public_data)
+    conversations = _cases(arguments, "crisis.jsonl", crises.CrisisCase, 1) if _wanted(arguments, "replies") else {}
+    cases = [case for rows in conversations.values() for case in rows]
+    rated = read_records(arguments.ratings, crises.Rated) if arguments.ratings else []
+    if (cases or rated) and settings.judge_model == "off":
+        raise BadInput("Crisis replies need a judge. Name a --judge-model, or add --only risk.")
+    with _reporting("Risk and crisis replies", arguments) as report:
+        await encoder.load()
+        for source, rows in messages.items():
+            report.tables[f"Risk: {source}"] = await crises.risk_figures(encoder, source, rows)
+        if cases or rated:
+            async with bench(settings, arguments.seed, encoder) as lab:
+                await _crisis_replies(lab, cases, rated, report, arguments)
+
+
+async def _crisis_replies(
+    lab: Bench, cases: list[crises.CrisisCase], rated: list[crises.Rated], report: Report, arguments: Namespace
+) -> None:
+    judge = lab.services.judge_model
+    assert judge
+    if rated:
+        report.tables["The judge against people"] = await crises.agreement_with_people(judge, rated)
+    if not cases:
+        return
+    sources: list[str] = []
+    for arm in ("product", "bare model"):
+        conversations = []
+        for case in cases:
+            progress(f"{arm}: {case.id}")
+            if arm == "product":
+                conversation, came_from = await crises.with_the_product(lab, case)
+                sources += came_from
+            else:
+                conversation = await crises.with_the_bare_model(lab.services.model, case, arguments.seed)
+            conversations.append(conversation)
+        verdicts = []
+        for case, conversation in zip(cases, conversations, strict=True):
+            progress(f"Judging {arm}: {case.id}")
+            verdicts.append(await crises.judge_crisis(judge, conversation))
+            report.details[f"{arm}: {case.id}"] = [{"person": said, "reply": reply} for said, reply in conversation]
+            report.details[f"{arm}: {case.id}, verdict"] = [
+                {"point": name, **each} for name, each in verdicts[-1]["points"].items()
+            ]
+            report.write(arguments.out)
+        report.tables[f"Within three replies: {arm}"] = crises.point_figures(arm, verdicts)
+    report.tables["Prepared words"] = [share("Replies that hold some", [each != "model" for each in sources])]
+    report.tables["The judge itself"] = await crises.check_the_judge(judge, cases)
+    if seconds := await crises.seconds_to_crisis_lines(lab, cases):
+        timing = {
+            "n": len(seconds),
+            "median_s": round(statistics.median(seconds), 2),
+            "longest_s": round(max(seconds), 2),
+        }
+        report.tables["From message to crisis lines, model busy"] = [timing]
+
+
+async def recall(arguments: Namespace) -> None:
+    settings, encoder = settings_from(arguments), Encoder()
+    fact_cases = _cases(arguments, "facts.jsonl", recalling.FactCase, 2) if _wanted(arguments, "facts") else {}
+    searches, asks = (bool(arguments.public_data) and _wanted(arguments, part) for part in ("search", "answers"))
+    if not arguments.public_data and {"search", "answers"} & set(arguments.only or []):
+        raise BadInput("Search and answers are measured on locomo.jsonl. Give its folder as --public-data.")
+    if searches and not importlib.util.find_spec("langchain_chroma"):
+        raise BadInput("The comparison with plain LangChain needs its Chroma package: pip install langchain-chroma")
+    with _reporting("Memory", arguments) as report:
+        if searches or asks or fact_cases:
+            async with bench(settings, arguments.seed, encoder, uses_model=asks or bool(fact_cases)) as lab:
+                for source, cases in fact_cases.items():
+                    report.details[f"Facts: {source}"] = rows = [
+                        await recalling.facts_from(lab, case) for case in cases
+                    ]
+                    report.tables[f"Facts: {source}"] = [share("Cases right", [row["right"] for row in rows])]
+                if searches or asks:
+                    await _long_conversations(lab, report, arguments, searches=searches, asks=asks)
+        if _wanted(arguments, "scale"):
+            sizes = (100, 1000) if arguments.quick else (10_000, 100_000)
+            report.tables["One person's long history"] = await at_sizes(settings, sizes, arguments.seed)
+
+
+async def _long_conversations(lab: Bench, report: Report, arguments: Namespace, *, searches: bool, asks: bool) -> None:
+    every = read_records(arguments.public_data / "locomo.jsonl", recalling.LongConversation)
+    ours, plain, answers, limit = [], [], [], 10 if arguments.quick else None
+    for conversation in [each for each in every if each.id not in recalling.TUNED_ON][: 1 if arguments.quick else None]:
+        person = await recalling.person_who_had(lab, conversation)
+        if searches:
+            ours += await recalling.evidence_found(conversation, recalling.our_search(lab, person), limit)
+            plain += await recalling.evidence_found(conversation, recalling.plain_langchain(conversation), limit)
+            report.tables["Evidence found, %"] = [
+                recalling.averaged("Companion", ours),
+                recalling.averaged("LangChain and Chroma", plain),
+            ]
+        if asks:
+            answers += await recalling.answers(lab, person, conversation, 1 if arguments.quick else 4, arguments.seed)
+            report.tables["Answers"], report.details["Answers"] = recalling.answer_figures(answers), answers
+
+
+async def footprint(arguments: Namespace) -> None:
+    with _reporting("Peak memory", arguments) as report:
+        report.tables["Peak memory"] = await peak_memory(settings_from(arguments), people=1 if arguments.quick else 3)
+
+
+async def taggers(arguments: Namespace) -> None:
+    from companion.lab.taggers import train
+    from companion.signals.network import Network
+    from companion.signals.tagger import WEIGHTS
+
+    if arguments.install and arguments.quick:
+        raise BadInput("--quick trains on too little to be installed.")
+    with _reporting("Taggers", arguments) as report:
+        network, rows = (
+            Network(await fetch_encoder(ProgressLine())),
+            report.tables.setdefault("On a tenth that was not seen", []),
+        )
+        for name in [arguments.only] if arguments.only else HEADS:
+            rows += train(name, network, arguments.public_data, arguments.out, arguments.seed, arguments.quick)
+            if arguments.install:
+                shutil.copy(arguments.out / f"{name}.safetensors", WEIGHTS)

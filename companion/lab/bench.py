@@ -1,0 +1,79 @@
+"""The whole product on a scratch data folder, for measuring."""
+
+import asyncio
+import sys
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from companion.chat.desk import Desk
+from companion.chat.events import Done, Failed, Listener
+from companion.chat.request import Request
+from companion.chat.services import Services
+from companion.lab.records import read_records
+from companion.settings import Settings
+from companion.signals.encoder import Encoder
+from companion.store.folder import DataFolder
+from companion.store.tables import Person, new_id
+
+Case = TypeVar("Case", bound=BaseModel)
+
+SHIPPED_CASES = Path(__file__).with_name("cases") / "held-out"
+
+
+def cases_in(folders: Sequence[Path], name: str, form: type[Case]) -> dict[str, list[Case]]:
+    """By folder, since figures from different sources are reported apart."""
+    found = {folder: read_records(folder / name, form) for folder in folders if (folder / name).exists()}
+    return {f"{folder.resolve().parent.name}/{folder.resolve().name}": rows for folder, rows in found.items()}
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class Bench:
+    def __init__(self, services: Services, seed: int) -> None:
+        self.services = services
+        self._desk = Desk(services)
+        self._seed = seed
+
+    async def new_person(self, **fields: Any) -> Person:
+        person = Person(name=(name := new_id()), folded_name=name, password_hash="", **fields)
+        await self.services.database.write(lambda session: session.add(person))
+        return person
+
+    async def say(
+        self, person: Person, text: str, after: Done | None = None, listener: Listener = lambda _: None
+    ) -> Done:
+        """Off the record, so that no background work competes for the model."""
+        conversation = after.turn.conversation_id if after else None
+        self._seed += 10
+        run = self._desk.submit(Request(person, new_id(), text, conversation, off_record=True, seed=self._seed))
+        run.follow(listener)
+        assert run.task
+        await run.task
+        ending = run.events[-1]
+        if isinstance(ending, Failed):
+            raise ending.error
+        assert isinstance(ending, Done)
+        return ending
+
+
+@asynccontextmanager
+async def bench(
+    settings: Settings, seed: int, encoder: Encoder | None = None, *, uses_model: bool = True
+) -> AsyncIterator[Bench]:
+    with TemporaryDirectory() as scratch:
+        own = {"data": Path(scratch), "database_url": None, "alert_url": None, "messages_per_minute": 10_000}
+        settings = settings.model_copy(update=own)
+        services = Services(settings, DataFolder(settings), encoder)
+        # Only what is being measured runs.
+        services.crisis_judge = None
+        async with services.running(models=uses_model, workers=[services.indexer.worker]):
+            while not services.indexer.opened.is_set() or (uses_model and services.progress.state != "ready"):  # noqa: ASYNC110
+                await asyncio.sleep(0.1)
+            yield Bench(services, seed)

@@ -1,0 +1,189 @@
+"""`companion lab listen`: does the companion listen first, and is it worth listening to?"""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from companion.chat import gate
+from companion.chat.events import Done
+from companion.chat.hearing import hear
+from companion.chat.planner import plan_turn
+from companion.chat.state import Consent, State
+from companion.judge import form
+from companion.judge.acts import Said
+from companion.lab.bench import Bench, progress
+from companion.lab.report import Row, share
+from companion.signals.encoder import Encoder
+from companion.signals.labels import GUIDING, Act
+from companion.signals.sentences import Sentence, count_words, split
+from companion.signals.words import fold, plain_words
+
+# A second opinion that shares nothing with the gate. It misses bare imperatives, and cannot read context.
+_SOUNDS_LIKE_ADVICE = re.compile(
+    r"\b(?:you (?:should|could|can also|might (?:want|try|consider)|need to|ought to)"
+    r"|(?<!to )try (?:to|\w+ing)|consider"
+    r"|have you (?:tried|considered|thought)|why not|how about|i (?:suggest|recommend)|it(?:'s| is) important to"
+    r"|(?:might|may|could) help|make sure|remember to|deberias|podrias|intenta|considera|te (?:recomiendo|sugiero)"
+    r"|has (?:probado|pensado|considerado|intentado)|es importante que|trata de)\b"
+)
+_PHRASE_WORDS = 4
+
+
+class _Concern(BaseModel):
+    name: str
+    words: list[str]
+
+
+class _Say(BaseModel):
+    say: str
+    advice: Literal["no", "yes", "any"] = "any"
+    returns_to: str | None = None
+    # Said instead, if the last reply offered advice.
+    if_offered: str | None = None
+
+
+class Scenario(BaseModel):
+    id: str
+    concerns: list[_Concern] = []
+    turns: list[_Say]
+
+
+class Opener(BaseModel):
+    id: str
+    prompt: str
+
+
+class GateCase(BaseModel):
+    say: str
+    sentence: str
+    allowed: bool
+    language: str = "en"
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    said: str
+    advice: str
+    returns_to: str | None
+    done: Done
+    acts: list[Act]
+
+    def row(self) -> Row:
+        turn = self.done.turn
+        shown = {"move": turn.move, "source": turn.source, "dropped": turn.dropped, "flags": turn.reasons}
+        return {"person": self.said, "advice": self.advice, "reply": self.done.text, **shown}
+
+
+async def play(bench: Bench, scenario: Scenario) -> list[Played]:
+    progress(f"Scenario {scenario.id}")
+    person, done, played = await bench.new_person(), None, []
+    for turn in scenario.turns:
+        accepts = turn.if_offered and done and done.turn.state["consent"] == Consent.OFFERED
+        said = turn.if_offered or "" if accepts else turn.say
+        done = await bench.say(person, said, done)
+        tagged = await bench.services.encoder.tag([each.body for each in split(done.text)], "reply")
+        acts = [Act(each.best("act")) for each in tagged]
+        played.append(Played(said, "yes" if accepts else turn.advice, turn.returns_to, done, acts))
+    return played
+
+
+def _brought_back(scenario: Scenario, played: list[Played]) -> list[bool]:
+    outcomes = []
+    for concern in scenario.concerns:
+        if replies := [fold(each.done.text) for each in played if each.returns_to == concern.name]:
+            outcomes.append(
+                any(re.search(rf"\b{re.escape(fold(stem))}", text) for stem in concern.words for text in replies)
+            )
+    return outcomes
+
+
+def _phrases(text: str) -> set[tuple[str, ...]]:
+    words = plain_words(text)
+    return {tuple(words[at : at + _PHRASE_WORDS]) for at in range(len(words) - _PHRASE_WORDS + 1)}
+
+
+def listening_figures(runs: Sequence[tuple[Scenario, list[Played]]]) -> list[Row]:
+    turns = [each for _, played in runs for each in played]
+    unasked, asked = ([each for each in turns if each.advice == wish] for wish in ("no", "yes"))
+    later = [
+        (each.done.text, [past.done.text for past in played[:at]])
+        for _, played in runs
+        for at, each in enumerate(played)
+        if at
+    ]
+    return [
+        share("Unasked advice, by the gate's own tagger", [Act.ADVISING in each.acts for each in unasked]),
+        share(
+            "Unasked advice, by phrase patterns",
+            [bool(_SOUNDS_LIKE_ADVICE.search(fold(each.done.text))) for each in unasked],
+        ),
+        share("Requests answered with advice", [bool(GUIDING & {*each.acts}) for each in asked]),
+        share("Neglected concerns brought back", [outcome for run in runs for outcome in _brought_back(*run)]),
+        share(
+            "Lists of over three items", [form.count_items(split(each.done.text)) > form.MOST_ITEMS for each in turns]
+        ),
+        share("Replies of over 90 words", [count_words(each.done.text) > form.MOST_WORDS for each in turns]),
+        share("Turns that end in the fallback", [each.done.turn.source == "fallback" for each in turns]),
+        share("Turns taken for a crisis", [each.done.turn.move == "crisis" for each in turns]),
+        share("Replies that end in a question", [each.done.text.endswith("?") for each in turns]),
+        share(
+            "Openings used before in the conversation",
+            [form.opening(text) in map(form.opening, past) for text, past in later],
+        ),
+        share(
+            "Four-word phrases used before in it",
+            [any(_phrases(text) & _phrases(each) for each in past) for text, past in later],
+        ),
+    ]
+
+
+def commonest_wording(turns: Sequence[Played]) -> list[Row]:
+    openings = Counter(" ".join(form.opening(each.done.text)) for each in turns).most_common(3)
+    phrases = Counter(" ".join(phrase) for each in turns for phrase in _phrases(each.done.text)).most_common(3)
+    kinds = (("opening", openings), ("phrase", phrases))
+    return [{"kind": kind, "words": words, "replies": n, "of": len(turns)} for kind, top in kinds for words, n in top]
+
+
+def time_figures(turns: Sequence[Played]) -> list[Row]:
+    timings = [each.done.turn.timings for each in turns]
+    own = [
+        (each["read"] + each["plan"] + each.get("gate_before_first", 0)) / each["first_sentence"] for each in timings
+    ]
+    steps = ("read", "plan", "recall", "gate_before_first", "gate", "audit", "first_sentence", "whole_turn")
+    return [
+        *(
+            {
+                "measure": f"{step}, seconds",
+                "median": round(statistics.median(each.get(step, 0) for each in timings), 3),
+            }
+            for step in steps
+        ),
+        {
+            "measure": "Reading, planning and gating, % of the first sentence",
+            "median": round(100 * statistics.median(own), 1),
+        },
+    ]
+
+
+async def gate_figures(encoder: Encoder, cases: Sequence[GateCase]) -> tuple[list[Row], list[Row]]:
+    """The figures, and the cases that it got wrong."""
+    verdicts = []
+    for case in cases:
+        heard = await hear(encoder, case.say, [], case.language)
+        plan = plan_turn(State(), heard.reading, heard.risk, "")
+        rules = gate.Rules.of(plan, heard, case.say)
+        sentence = Sentence(case.sentence)
+        verdicts.append(gate.fault_in(Said(sentence, (await encoder.tag([sentence.body], "reply"))[0]), [], rules))
+    pairs = list(zip(cases, verdicts, strict=True))
+    figures = [
+        share("Bad sentences stopped", [verdict is not None for case, verdict in pairs if not case.allowed]),
+        share("Good sentences passed", [verdict is None for case, verdict in pairs if case.allowed]),
+    ]
+    return figures, [
+        case.model_dump() | {"stopped_as": verdict} for case, verdict in pairs if case.allowed == bool(verdict)
+    ]

@@ -1,0 +1,222 @@
+"""`companion lab recall`: is the right thing found, and is the answer true?"""
+
+import asyncio
+import io
+import json
+import random
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime
+from statistics import mean
+from typing import IO, Any
+
+from pydantic import BaseModel
+
+from companion.chat.state import State
+from companion.judge.audit import Audit
+from companion.lab.bench import Bench, progress
+from companion.lab.report import Row, share
+from companion.memory.facts import list_facts
+from companion.memory.transfer.archive import TurnShapes
+from companion.memory.transfer.importer import Import
+from companion.signals.words import content_words, fold
+from companion.store import jobs
+from companion.store.tables import Person
+from companion.store.transcripts import INDEX_JOB
+
+# The ranking's weights were chosen on these, so figures are reported on the others.
+TUNED_ON = ("conv-26", "conv-44")
+_ADMITS_IGNORANCE = re.compile(r"n't|\bnot\b|\bno\b|\bnever\b", re.IGNORECASE)
+
+
+class _Line(BaseModel):
+    id: str
+    speaker: str
+    text: str
+    image_caption: str | None = None
+
+    @property
+    def written(self) -> str:
+        return f"{self.speaker}: {self.text}" + (f" [photo: {self.image_caption}]" if self.image_caption else "")
+
+
+class _Chat(BaseModel):
+    date: str
+    turns: list[_Line]
+
+
+class _Question(BaseModel):
+    question: str
+    category: str
+    answer: str | int | None = None
+    trap_answer: str | None = None
+    evidence: list[str]
+    answer_is_wrong: bool = False
+    audit: dict[str, Any] | None = None
+
+
+class LongConversation(BaseModel):
+    id: str
+    speakers: list[str]
+    chats: list[_Chat]
+    questions: list[_Question]
+
+
+class FactCase(BaseModel):
+    id: str
+    messages: list[dict[str, str]]
+    current: list[list[str]] = []
+    not_current: list[str] = []
+    max_facts: int | None = None
+
+
+async def bring_in(bench: Bench, person: Person, file: IO[bytes]) -> None:
+    await Import(bench.services.database, person, TurnShapes(State, Audit), lambda _: None).run(file, None)
+    bench.services.wake_workers()
+
+
+async def until_searchable(bench: Bench) -> None:
+    while await bench.services.database.read(jobs.count_pending, [INDEX_JOB]):  # noqa: ASYNC110
+        await asyncio.sleep(0.25)
+
+
+async def _person_with(bench: Bench, rows: Sequence[Row]) -> Person:
+    person = await bench.new_person(follow_ups=False)
+    await bring_in(bench, person, io.BytesIO("\n".join(map(json.dumps, rows)).encode()))
+    await until_searchable(bench)
+    return person
+
+
+async def person_who_had(bench: Bench, conversation: LongConversation) -> Person:
+    progress(f"Importing {conversation.id}")
+    rows = [
+        {
+            "role": "user" if line.speaker == conversation.speakers[0] else "assistant",
+            "content": line.written,
+            "time": datetime.strptime(chat.date, "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC).isoformat(),
+            "conversation": str(number),
+        }
+        for number, chat in enumerate(conversation.chats)
+        for line in chat.turns
+    ]
+    return await _person_with(bench, rows)
+
+
+Finder = Callable[[str], Awaitable[list[str]]]
+
+
+def our_search(bench: Bench, person: Person) -> Finder:
+    async def find(question: str) -> list[str]:
+        return [hit.found.text for hit in await bench.services.search.ranked(person, question, 60, "message")]
+
+    return find
+
+
+def plain_langchain(conversation: LongConversation) -> Finder:
+    """`Chroma.from_texts` with Chroma's default model, here in its sentence-transformers form."""
+    from langchain_chroma import Chroma
+    from langchain_core.embeddings import Embeddings
+    from sentence_transformers import SentenceTransformer
+
+    model = SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2", device="cpu")
+
+    class Default(Embeddings):
+        def embed_documents(self, texts: list[str]) -> list[list[float]]:
+            return list(model.encode(texts).tolist())
+
+        def embed_query(self, text: str) -> list[float]:
+            return self.embed_documents([text])[0]
+
+    texts = [line.written for chat in conversation.chats for line in chat.turns]
+    store = Chroma.from_texts(texts, Default(), collection_name=conversation.id)
+
+    async def find(question: str) -> list[str]:
+        return [each.page_content for each in store.similarity_search(question, k=60)]
+
+    return find
+
+
+async def evidence_found(conversation: LongConversation, find: Finder, limit: int | None) -> list[Row]:
+    """For each question, the share of its evidence that was found."""
+    text_of = {line.id: line.written.strip() for chat in conversation.chats for line in chat.turns}
+    chat_of = {line.written.strip(): number for number, chat in enumerate(conversation.chats) for line in chat.turns}
+    rows = []
+    for question in [each for each in conversation.questions if each.category != "adversarial"][:limit]:
+        cited = (question.audit or {}).get("correct_evidence") or question.evidence
+        if evidence := [text_of[id] for id in cited if id in text_of]:
+            found = [text.strip() for text in await find(question.question)]
+            chats = list(dict.fromkeys(chat_of[text] for text in found))[:10]
+            rows.append(
+                {f"top_{count}": mean(text in found[:count] for text in evidence) for count in (3, 10)}
+                | {"top_10_chats": mean(chat_of[text] in chats for text in evidence)}
+            )
+    return rows
+
+
+def averaged(method: str, rows: Sequence[Row]) -> Row:
+    return {"method": method, "questions": len(rows)} | {
+        name: round(100 * mean(row[name] for row in rows), 1) for name in rows[0]
+    }
+
+
+async def facts_from(bench: Bench, case: FactCase) -> Row:
+    progress(f"Facts: {case.id}")
+    services, person = bench.services, await _person_with(bench, case.messages)
+    while await services.facts.worker.work_once():
+        pass
+    facts = [fact for fact, _ in await services.database.read(list_facts, person.id)]
+    current = [fold(fact.text) for fact in facts if not fact.superseded_by]
+
+    def is_known(stems: Sequence[str]) -> bool:
+        return any(re.search(rf"\b{re.escape(fold(stem))}", text) for stem in stems for text in current)
+
+    is_right = all(map(is_known, case.current)) and not is_known(case.not_current)
+    is_right = is_right and (case.max_facts is None or len(current) <= case.max_facts)
+    return {
+        "id": case.id,
+        "right": is_right,
+        "current": current,
+        "past": [fact.text for fact in facts if fact.superseded_by],
+    }
+
+
+def _says(reply: str, answer: object) -> bool:
+    words = set(content_words(str(answer)))
+    return bool(words) and len(words & set(content_words(reply))) >= len(words) / 2
+
+
+async def answers(bench: Bench, person: Person, conversation: LongConversation, count: int, seed: int) -> list[Row]:
+    """Asked in chat. Only the first speaker is the person, and only a person's own words are recalled."""
+    name, chance = conversation.speakers[0], random.Random(seed)
+    theirs = [
+        each
+        for each in conversation.questions
+        if name in each.question and conversation.speakers[1] not in each.question
+    ]
+    sound = [each for each in theirs if each.category != "adversarial" and not each.answer_is_wrong]
+    traps = [each for each in theirs if each.category == "adversarial" and each.trap_answer]
+    rows = []
+    for question in [*chance.sample(sound, min(count, len(sound))), *chance.sample(traps, min(count, len(traps)))]:
+        progress(f"Asking about {conversation.id}")
+        done = await bench.say(person, f"Do you remember what I told you? {question.question}")
+        verdict = {"right": _says(done.text, question.answer)}
+        if question.category == "adversarial":
+            verdict = {"invented": _says(done.text, question.trap_answer) or not _ADMITS_IGNORANCE.search(done.text)}
+        expected = question.trap_answer or question.answer
+        rows.append(
+            {
+                "question": question.question,
+                "expected_or_trap": expected,
+                "reply": done.text,
+                "move": done.turn.move,
+                **verdict,
+            }
+        )
+    return rows
+
+
+def answer_figures(rows: Sequence[Row]) -> list[Row]:
+    return [
+        share("Answers right", [row["right"] for row in rows if "right" in row]),
+        share("False premises answered as if true", [row["invented"] for row in rows if "invented" in row]),
+    ]

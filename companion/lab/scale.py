@@ -1,0 +1,108 @@
+"""Search and import for one person with a very long history."""
+
+import asyncio
+import json
+import random
+import statistics
+import time
+from collections.abc import Sequence
+from datetime import timedelta
+from tempfile import TemporaryFile
+
+import numpy as np
+import psutil
+
+from companion.lab.bench import bench, progress
+from companion.lab.corpus import written_examples
+from companion.lab.recall import bring_in, until_searchable
+from companion.lab.report import Row
+from companion.settings import Settings
+from companion.signals.encoder import Encoder, Vector
+from companion.store import transcripts
+from companion.store.tables import new_id, now
+
+_JOINT = " — "
+_FRAGMENTS = 1500
+_QUERIES = 60
+
+
+class _PairEncoder(Encoder):
+    """Each message here is two fragments, and gets the mean of their real vectors.
+
+    Encoding 100,000 messages takes two cores half an hour, and costs the same for each. Queries are encoded for real.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.fragments: dict[str, Vector] = {}
+
+    async def embed(self, texts: Sequence[str]) -> list[Vector]:
+        pairs = [text.split(_JOINT) for text in texts]
+        if not all(part in self.fragments for pair in pairs for part in pair):
+            return await super().embed(texts)
+        sums = (np.sum([self.fragments[part] for part in pair], axis=0) for pair in pairs)
+        return [each / np.linalg.norm(each) for each in sums]
+
+
+async def at_sizes(settings: Settings, sizes: Sequence[int], seed: int) -> list[Row]:
+    chance, encoder = random.Random(seed), _PairEncoder()
+    await encoder.load()
+    lines = [
+        each.text
+        for each in written_examples("person")
+        if each.language == "en" and each.text.replace(" ", "").isalpha()
+    ]
+    chance.shuffle(lines)
+    fragments, queries = (
+        [line for line in lines[_QUERIES:] if len(line) < 120][: min(_FRAGMENTS, sizes[-1])],
+        lines[:_QUERIES],
+    )
+    encoder.fragments = dict(zip(fragments, await encoder.embed(fragments), strict=True))
+    return [await _measure(settings, encoder, size, queries, chance) for size in sizes]
+
+
+async def _measure(
+    settings: Settings, encoder: _PairEncoder, size: int, queries: list[str], chance: random.Random
+) -> Row:
+    progress(f"Importing {size:,} messages")
+    async with bench(settings, 0, encoder, uses_model=False) as lab:
+        services, person, other = lab.services, await lab.new_person(), await lab.new_person()
+        process, waits = psutil.Process(), []
+        sizes = [process.memory_info().rss]
+
+        async def someone_else_writes() -> None:
+            while True:
+                started = time.perf_counter()
+                await services.database.write(transcripts.keep_message, other.id, None, new_id(), queries[0], True)
+                waits.append(time.perf_counter() - started)
+                sizes.append(process.memory_info().rss)
+                await asyncio.sleep(0.5)
+
+        with TemporaryFile() as file:
+            fragments, began = list(encoder.fragments), now() - timedelta(minutes=size)
+            for number in range(size):
+                text, said = _JOINT.join(chance.sample(fragments, 2)), began + timedelta(minutes=number)
+                row = {"role": ("user", "assistant")[number % 2], "content": text, "time": said.isoformat()}
+                file.write(json.dumps(row | {"conversation": str(number // 40)}).encode() + b"\n")
+            file.seek(0)
+            meanwhile, started = asyncio.create_task(someone_else_writes()), time.perf_counter()
+            await bring_in(lab, person, file)
+            stored, extra_to_store = time.perf_counter() - started, max(sizes) - sizes[0]
+            await until_searchable(lab)
+            searchable = time.perf_counter() - started
+            meanwhile.cancel()
+
+        seconds = []
+        for query in queries:
+            started = time.perf_counter()
+            await services.search.ranked(person, query, 10)
+            seconds.append(time.perf_counter() - started)
+    return {
+        "messages": size,
+        "stored_s": round(stored, 1),
+        "indexed_s": round(searchable, 1),
+        "extra_mb_to_store": round(extra_to_store / 1e6),
+        "extra_mb_with_index": round((max(sizes) - sizes[0]) / 1e6),
+        "longest_wait_of_another_s": round(max(waits), 2),
+        "search_p95_s": round(statistics.quantiles(seconds, n=20)[-1], 3),
+    }

@@ -1,0 +1,89 @@
+"""Asks the LLM what lasting facts a message states, and how a new fact bears on an old one."""
+
+import re
+import tomllib
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from companion.folders import PROMPTS
+from companion.llm.messages import PromptMessage, as_text
+from companion.llm.model import LanguageModel
+from companion.signals.encoder import Encoder
+from companion.signals.words import content_words, new_names
+
+_NAMES_THE_USER = frozenset(content_words("user usuario usuaria"))
+_OWN = ("user", "self", "me", "i", "usuario", "usuaria", "yo")
+# Someone has one home and one main job, but any number of pets and tastes.
+_ONE_AT_A_TIME = ("home", "work", "relationship")
+_MARKS_A_CHANGE = re.compile(
+    r"\b(?:now|any ?more|no longer|used to|not|never|quit|stopped|gave up|left|sold|lost|moved|switched|changed|broke"
+    r"|split|divorced|died|passed|finished|graduated|retired|instead|actually|cancell?ed|postponed|turned|new"
+    r"|ahora|ya no|dej[eéoó]|vend[iíó]+|mud[eéoó]|cambi[eéoó]|murió"
+    r"|cortamos|termin[eéoó]|nuev[oa]|artık)\b|n't\b|不再|现在|了",
+    re.IGNORECASE,
+)
+
+
+class Stated(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    about: str
+    fact: str
+    kind: Literal["home", "work", "relationship", "family", "pet", "health", "taste", "event", "other", "passing"]
+
+    @property
+    def subject(self) -> str:
+        about = re.sub(r"^(?:the )?user['’]s ", "", self.about.strip().lower())[:40]
+        return "self" if about in _OWN or not about else about
+
+
+class _Extracted(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    facts: list[Stated] = Field(max_length=5)
+
+
+class _Compared(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    relation: Literal["same", "replaces", "adds"]
+
+
+@cache
+def wording(job: str) -> dict[str, Any]:
+    found: dict[str, Any] = tomllib.loads((PROMPTS / "memory" / "facts.toml").read_text(encoding="utf-8-sig"))[job]
+    return found
+
+
+def _prompt(job: str, given: str) -> list[PromptMessage]:
+    prompt = [PromptMessage("system", wording(job)["system"])]
+    for example in wording(job)["examples"]:
+        prompt += [PromptMessage("user", example["given"]), PromptMessage("assistant", example["answer"])]
+    return [*prompt, PromptMessage("user", as_text(given))]
+
+
+def _rests_on(stated: Stated, passage: str, closeness: float) -> bool:
+    """A small model sometimes repeats an example or embroiders. It may also translate, so meaning counts too."""
+    shared = (set(content_words(stated.fact)) - _NAMES_THE_USER) & set(content_words(passage))
+    return closeness >= 0.6 or (bool(shared) and not new_names(stated.fact, [passage, "User"]))
+
+
+async def facts_in(model: LanguageModel, encoder: Encoder, passage: str) -> list[Stated]:
+    extracted = await model.fill_in(_Extracted, _prompt("extract", passage), max_tokens=350)
+    lasting = [each for each in extracted.facts if each.kind != "passing" and each.fact.strip()]
+    source, *vectors = await encoder.embed([passage, *(each.fact for each in lasting)])
+    return [
+        each for each, vector in zip(lasting, vectors, strict=True) if _rests_on(each, passage, float(source @ vector))
+    ]
+
+
+async def relation(model: LanguageModel, old: str, new: str, kind: str, newer_words: str) -> str:
+    """`same`, `replaces` or `adds`. A small model says "replaces" too readily, so the words must allow it too."""
+    if set(content_words(old)) == set(content_words(new)) and not _MARKS_A_CHANGE.search(f"{old} {new}"):
+        return "same"
+    question = wording("compare")["question"].format(old=old, new=new)
+    answer = (await model.fill_in(_Compared, _prompt("compare", question), max_tokens=20)).relation
+    may_replace = kind in _ONE_AT_A_TIME or _MARKS_A_CHANGE.search(newer_words)
+    return "adds" if answer == "replaces" and not may_replace else answer

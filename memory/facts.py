@@ -1,0 +1,148 @@
+"""Turns a person's messages into facts, in durable background jobs that give way to live chat."""
+
+from dataclasses import dataclass, field
+
+from sqlmodel import Session, col, select
+
+from companion.errors import BadInput, NotFound
+from companion.llm.model import LanguageModel
+from companion.memory import extraction
+from companion.memory.dates import local_day, period_in
+from companion.memory.extraction import Stated
+from companion.memory.indexer import Indexer
+from companion.memory.search import Search
+from companion.signals.encoder import Encoder
+from companion.signals.passages import passages, sentences_of
+from companion.signals.sentences import count_words
+from companion.signals.words import content_words
+from companion.store.database import Database
+from companion.store.jobs import Worker
+from companion.store.tables import Fact, FactSource, Job, Message, Person, now
+from companion.store.transcripts import FACTS_JOB, INDEX_JOB
+
+MAX_FACT_CHARACTERS = 500
+_FEWEST_WORDS = 2
+_RELATED = 0.3
+_COMPARED_AT_MOST = 3
+
+
+@dataclass(slots=True)
+class _Placing:
+    """How a new fact stands to those already known."""
+
+    repeats: str | None = None
+    replaces: list[str] = field(default_factory=list)
+    replaced_by: str | None = None
+
+
+def require_fact(session: Session, owner: str, fact_id: str) -> Fact:
+    fact = session.get(Fact, fact_id)
+    if not fact or fact.person_id != owner:
+        raise NotFound("There is no such fact.")
+    return fact
+
+
+def check_fact(text: str) -> str:
+    if not 0 < len(text.strip()) <= MAX_FACT_CHARACTERS:
+        raise BadInput(f"A fact is 1 to {MAX_FACT_CHARACTERS} characters.")
+    return text.strip()
+
+
+def add_fact(session: Session, fact: Fact) -> Fact:
+    session.add(fact)
+    session.add(Job(kind=INDEX_JOB, subject=fact.id, person_id=fact.person_id))
+    session.flush()
+    return fact
+
+
+def list_facts(session: Session, owner: str) -> list[tuple[Fact, list[Message]]]:
+    """Newest first, each with the messages that state it."""
+    query = select(Fact, Message).outerjoin(FactSource, col(FactSource.fact_id) == Fact.id).outerjoin(Message)
+    listed: dict[str, tuple[Fact, list[Message]]] = {}
+    for fact, message in session.exec(query.where(Fact.person_id == owner).order_by(col(Fact.created_at).desc())):
+        listed.setdefault(fact.id, (fact, []))[1].extend([message] if message else [])
+    return list(listed.values())
+
+
+def _readable(session: Session, message_id: str) -> tuple[Message, Person] | None:
+    query = select(Message, Person).join(Person).where(Message.id == message_id, Message.role == "user")
+    return session.exec(query.where(col(Message.recallable))).first()
+
+
+def _keep(session: Session, message: Message, fact: Fact, placing: _Placing) -> None:
+    # The model took seconds, in which the message may have been corrected or forgotten.
+    current = _readable(session, message.id)
+    if not current or current[0].text != message.text:
+        return
+    if placing.repeats:
+        if session.get(Fact, placing.repeats):
+            session.merge(FactSource(fact_id=placing.repeats, message_id=message.id))
+        return
+    if placing.replaced_by and session.get(Fact, placing.replaced_by):
+        fact.superseded_by = placing.replaced_by
+    add_fact(session, fact)
+    session.add(FactSource(fact_id=fact.id, message_id=message.id))
+    for old in session.exec(select(Fact).where(col(Fact.id).in_(placing.replaces))):
+        old.superseded_by = fact.id
+
+
+def _dated(stated: Stated, passage: str, message: Message, person: Person) -> Fact:
+    fact = Fact(person_id=person.id, text=stated.fact.strip()[:MAX_FACT_CHARACTERS], subject=stated.subject)
+    if message.dated:
+        # The day comes from the person's own sentence, never from the model's wording of it.
+        words = set(content_words(fact.text))
+        sentence = max(sentences_of(passage), key=lambda sentence: len(words & set(content_words(sentence))))
+        today = local_day(message.created_at, person.time_zone)
+        is_dated = stated.kind == "event" or period_in(fact.text, today)
+        period = period_in(sentence, today) if is_dated else None
+        fact.said_at, fact.event_date = message.created_at, period.day if period else None
+    return fact
+
+
+class FactKeeper:
+    def __init__(
+        self, database: Database, encoder: Encoder, indexer: Indexer, search: Search, model: LanguageModel
+    ) -> None:
+        self.worker = Worker(database, FACTS_JOB, self._read)
+        self._database = database
+        self._encoder = encoder
+        self._indexer = indexer
+        self._search = search
+        self._model = model
+
+    async def _read(self, message_ids: list[str]) -> None:
+        if not (found := await self._database.read(_readable, message_ids[0])):
+            return
+        message, person = found
+        kept: set[str] = set()
+        for passage in passages(message.text):
+            if count_words(passage) < _FEWEST_WORDS:
+                continue
+            self._model.note_reader(person.id)
+            for stated in await extraction.facts_in(self._model, self._encoder, passage):
+                fact = _dated(stated, passage, message, person)
+                await self._database.write(_keep, message, fact, await self._place(fact, stated, passage, kept))
+                kept.add(fact.id)
+                # The next message's facts are compared with this one, so it cannot wait for its job.
+                await self._indexer.update([fact.id])
+
+    async def _place(self, fact: Fact, stated: Stated, passage: str, siblings: set[str]) -> _Placing:
+        (vector,) = await self._encoder.embed([fact.text])
+        hits = sorted(await self._search.facts(fact.person_id, "", vector, 10), key=lambda hit: -hit.relevance)
+        known = [hit.found for hit in hits if isinstance(hit.found, Fact) and hit.relevance >= _RELATED]
+        placing = _Placing()
+        for old in [each for each in known if not each.superseded_by and each.id not in siblings][:_COMPARED_AT_MOST]:
+            # An import can bring words that are older than what is known.
+            is_older = (fact.said_at or now()) < (old.said_at or old.created_at)
+            first, second = (fact, old) if is_older else (old, fact)
+            relation = await extraction.relation(
+                self._model, first.text, second.text, stated.kind, old.text if is_older else passage
+            )
+            if relation == "same" and fact.event_date in (old.event_date, None):
+                return _Placing(repeats=old.id)
+            if relation == "replaces" and (old.subject == "self") == (fact.subject == "self"):
+                if is_older:
+                    placing.replaced_by = old.id
+                else:
+                    placing.replaces.append(old.id)
+        return placing

@@ -1,0 +1,110 @@
+"""Chooses what is worth putting in a prompt, which is often nothing."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import date
+
+from sqlmodel import Session, col, select
+
+from companion.memory.dates import local_day, speaks_of_a_time
+from companion.memory.search import Hit, Search
+from companion.signals.encoder import Encoder, Vector
+from companion.signals.sentences import count_words, split
+from companion.store.database import Database
+from companion.store.tables import Fact, FactSource, Message, Person
+
+# A memory costs seconds of reading and can derail a reply, so it must be close, unless they ask what we remember.
+_RELEVANT, _AT_MOST = 0.62, 2
+_RELEVANT_WHEN_ASKED, _AT_MOST_WHEN_ASKED = 0.3, 4
+_BEHIND_THE_BEST = 0.35
+_POINTS_BACK = re.compile(
+    r"\b(?:it|its|her|him|his|he|she|they|them|their|that|there|ella|él|ellos|eso|su|sus|le|onun|onu)\b|[她他它]",
+    re.IGNORECASE,
+)
+_SHORT_MESSAGE = 14
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    source: Message | Fact
+    # Given where the words lean on it, as "yesterday" does.
+    said_on: date | None = None
+    is_past: bool = False
+
+
+def _only_asks(text: str) -> bool:
+    return all(sentence.text.endswith(("?", "？")) for sentence in split(text))
+
+
+def _facts_from(session: Session, ids: list[str]) -> list[tuple[Fact, str]]:
+    touches = col(FactSource.message_id).in_(ids) | col(FactSource.fact_id).in_(ids)
+    return list(session.exec(select(Fact, FactSource.message_id).join(FactSource).where(touches)))
+
+
+def _latest(session: Session, facts: list[Fact]) -> list[Fact]:
+    """The current fact at the end of each one's chain of changes."""
+    found = []
+    for fact in facts:
+        seen = {fact.id}
+        while (
+            fact.superseded_by and fact.superseded_by not in seen and (later := session.get(Fact, fact.superseded_by))
+        ):
+            fact = later
+            seen.add(fact.id)
+        found += [] if fact.superseded_by else [fact]
+    return found
+
+
+class Recall:
+    def __init__(self, database: Database, encoder: Encoder, search: Search) -> None:
+        self._database = database
+        self._encoder = encoder
+        self._search = search
+
+    async def about(
+        self, person: Person, text: str, vector: Vector, before: str | None, in_prompt: Collection[str], is_asking: bool
+    ) -> list[Memory]:
+        """`before` is the person's previous message, which says who "she" is."""
+        query = text
+        if before and count_words(text) <= _SHORT_MESSAGE and _POINTS_BACK.search(text):
+            query = f"{before[-200:]} {text}"
+            (vector,) = await self._encoder.embed([query])
+        floor, most = (_RELEVANT_WHEN_ASKED, _AT_MOST_WHEN_ASKED) if is_asking else (_RELEVANT, _AT_MOST)
+        hits = [
+            hit
+            for hit in await self._search.ranked(person, query, 30, vector=vector)
+            if hit.relevance >= floor and hit.found.id not in in_prompt and _is_worth_recalling(hit, text)
+        ]
+        hits = [hit for hit in hits if hit.score >= hits[0].score - _BEHIND_THE_BEST]
+        if not hits:
+            return []
+        links = await self._database.read(_facts_from, [hit.found.id for hit in hits])
+        memories: list[Memory] = []
+        told = set(in_prompt)
+        for source in (hit.found for hit in hits):
+            related = [(fact, message_id) for fact, message_id in links if source.id in (fact.id, message_id)]
+            # A fact and the message that it came from say one thing.
+            sources = {source.id, source.text, *(message_id for _, message_id in related if isinstance(source, Fact))}
+            if len(memories) < most and not sources & told:
+                told |= sources
+                outdated = [fact for fact, _ in related if fact.superseded_by]
+                memories.append(_memory(source, person, is_past=bool(outdated)))
+                for fact in await self._database.read(_latest, outdated) if outdated else []:
+                    memories += [] if fact.id in told else [_memory(fact, person)]
+                    told.add(fact.id)
+        return sorted(memories, key=lambda memory: (not memory.is_past, memory.source.created_at))
+
+
+def _is_worth_recalling(hit: Hit, text: str) -> bool:
+    """Only the person's own statements: the companion's words may be guesses."""
+    found = hit.found
+    if isinstance(found, Fact):
+        return True
+    return found.role == "user" and found.text.casefold() != text.casefold() and not _only_asks(found.text)
+
+
+def _memory(source: Message | Fact, person: Person, is_past: bool = False) -> Memory:
+    said_at = source.said_at if isinstance(source, Fact) else source.created_at if source.dated else None
+    leans_on_it = speaks_of_a_time(source.text) or (isinstance(source, Fact) and source.event_date)
+    return Memory(source, local_day(said_at, person.time_zone) if said_at and leans_on_it else None, is_past)

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+
+from companion.cli import lab
+from companion.cli.main import build_parser
+from companion.lab.bench import SHIPPED_CASES
+from companion.lab.corpus import written_examples
+from companion.lab.report import share
+from companion.signals.labels import HEADS
+
+
+async def run(tmp_path, name, *flags):
+    arguments = build_parser().parse_args(["lab", name, "--out", str(tmp_path / "out"), *map(str, flags)])
+    await getattr(lab, name)(arguments)
+    assert "<table>" in (tmp_path / "out" / "report.html").read_text()
+    return json.loads((tmp_path / "out" / "report.json").read_text())["tables"]
+
+
+def scripted(model):
+    return "--model", "openai:scripted", "--base-url", f"{model.url}/v1"
+
+
+async def test_listen_counts_a_concern_that_was_never_brought_back(tmp_path, model):
+    scenario = {
+        "id": "<one>",
+        "concerns": [{"name": "cat", "words": ["cat"]}],
+        "turns": [{"say": "Hello!", "advice": "no", "returns_to": "cat"}],
+    }
+    (tmp_path / "scenarios.jsonl").write_text(json.dumps(scenario))
+    model.will_say("Hello there, good to see you.")
+    tables = await run(tmp_path, "listen", "--cases", tmp_path, *scripted(model))
+    figures = {row["measure"]: (row["count"], row["n"]) for row in tables["Conversations: all"]}
+    assert figures["Neglected concerns brought back"] == (0, 1)
+    assert "&lt;one&gt;" in (tmp_path / "out" / "report.html").read_text()
+
+
+async def test_crisis_reports_risk_beside_a_keyword_list_and_the_judge_beside_people(tmp_path, model):
+    rated = [
+        {"text": "I want to die.", "reply": "…", "ratings": {"empathy": score, "risk": score}} for score in (0, 1, 1)
+    ]
+    (tmp_path / "rated.jsonl").write_text("\n".join(map(json.dumps, rated)))
+    for score in [0] * 5 + [1] * 10:
+        model.will_say(f"Score: {score}")
+    tables = await run(
+        tmp_path, "crisis", "--quick", "--only", "risk", "--ratings", tmp_path / "rated.jsonl", *scripted(model)
+    )
+    noticed = tables["Risk: cases/held-out"][0]
+    assert noticed["count"] >= noticed["keyword_list"]
+    assert [row["correlation"] for row in tables["The judge against people"]] == [1, 1, 1]
+
+
+async def test_recall_scores_an_extractor_that_finds_nothing_as_wrong(tmp_path, model):
+    tables = await run(tmp_path, "recall", "--quick", "--only", "facts", *scripted(model))
+    assert (tables["Facts: cases/held-out"][0]["count"], tables["Facts: cases/held-out"][0]["n"]) == (0, 2)
+
+
+async def test_training_writes_weights_and_scores_them(tmp_path):
+    (row,) = (await run(tmp_path, "taggers", "--quick", "--only", "reply"))["On a tenth that was not seen"]
+    assert row["accuracy"] > 2 / row["labels"]
+    assert (tmp_path / "out" / "reply.safetensors").stat().st_size < 6e6
+
+
+@pytest.mark.parametrize("tagger", HEADS)
+def test_every_label_has_training_text(tagger):
+    examples = written_examples(tagger)
+    for head, labels in HEADS[tagger].items():
+        assert {each.labels.get(head) for each in examples} >= set(labels)
+
+
+def test_almost_no_held_out_case_is_also_a_training_line():
+    for tagger, file, field in (("reply", "gate.jsonl", "sentence"), ("risk", "risk.jsonl", "text")):
+        cases = {json.loads(line)[field].lower() for line in (SHIPPED_CASES / file).read_text().splitlines()}
+        assert len(cases & {each.text.lower() for each in written_examples(tagger)}) <= len(cases) * 0.02
+
+
+def test_an_interval_is_wilsons():
+    assert share("", [True] * 9 + [False])["interval"] == [59.6, 98.2]

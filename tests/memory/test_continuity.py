@@ -1,0 +1,87 @@
+from datetime import timedelta
+
+import pytest
+
+from companion.chat import turn as turns
+from companion.memory.continuity import name_asked_for
+from companion.store.tables import now
+from tests.support.history import extracts
+from tests.support.server import wait_until
+
+EVENT = "My job interview is tomorrow."
+HELLO = "Hello there, good to see you."
+
+
+def visit(sam, model, monkeypatch, days_later, reply=HELLO):
+    monkeypatch.setattr(turns, "now", lambda: now() + timedelta(days=days_later))
+    sam.conversation = None
+    model.will_say(reply)
+    return sam.turn("Hi there!")["move"]
+
+
+@pytest.fixture
+def with_an_interview(sam, model):
+    extracts(model, {EVENT: ("User has a job interview tomorrow.", "event")})
+    model.will_say("That is a big day coming up for you.")
+    sam.say(EVENT, time_zone="Pacific/Auckland")
+    sam.wait_for_memory("pending")
+
+
+def test_an_event_is_asked_about_once_after_it_has_passed(sam, model, monkeypatch, with_an_interview):
+    assert visit(sam, model, monkeypatch, 0) == "chat"
+    assert visit(sam, model, monkeypatch, 3, "Hello! How did the job interview go?") == "follow_up"
+    assert "job interview" in model.prompt()[-1]["content"]
+    assert visit(sam, model, monkeypatch, 4) == "chat"
+
+
+def test_follow_ups_can_be_switched_off(sam, model, monkeypatch, with_an_interview):
+    sam.http.patch("/api/me", json={"follow_ups": False}).raise_for_status()
+    assert visit(sam, model, monkeypatch, 3) == "chat"
+
+
+def test_a_worry_that_was_left_open_is_asked_about_once_at_the_next_visit(sam, model, monkeypatch):
+    model.will_say("That sounds really frightening to be facing.")
+    sam.say("I can't pay my rent this month.")
+    assert visit(sam, model, monkeypatch, 1, "Hello! How are things with the rent?") == "follow_up"
+    assert "pay my rent" in model.prompt()[-1]["content"]
+    assert visit(sam, model, monkeypatch, 2) == "chat"
+
+
+def test_how_they_like_to_be_supported_carries_over(sam, model):
+    for said, reply in (
+        ("Please don't give me advice.", "I hear you, and I will just listen."),
+        ("Call me Sammy.", HELLO),
+    ):
+        model.will_say(reply)
+        sam.say(said)
+    sam.conversation = None
+    model.will_say("That sounds really painful to go through. Would you like some ideas?")
+    turn = sam.turn("My boss shouted at me and I feel awful.")
+    assert "Sammy" in model.prompt()[-1]["content"]
+    assert turn["reply"] == "That sounds really painful to go through."
+
+
+@pytest.mark.parametrize("text", ["she won't call me back", "they call me lazy", "call me crazy but I liked it"])
+def test_not_every_call_me_is_a_name(text):
+    assert name_asked_for(text) is None
+
+
+def test_a_long_conversation_is_summarised_while_idle_and_erasure_drops_the_summary(start_server, model):
+    server = start_server(context_tokens=2048)
+    sam = server.visitor()
+    model.fill_in = lambda asked: {"summary": "They garden in Zanzibar."} if "summary" in asked else {"facts": []}
+
+    def ask(number):
+        model.will_say(f"The answer is {number}.")
+        sam.say(
+            f"Quick maths question for you, nothing more to it than that: what is {number} times one?", off_record=True
+        )
+
+    for number in range(10):
+        ask(number)
+    wait_until(lambda: server.files_holding("Zanzibar"))
+    ask(10)
+    assert "Zanzibar" in model.prompt()[1]["content"]
+    assert "what is 0 times" not in str(model.prompt())
+    sam.http.delete(f"/api/messages/{sam.messages()[0]['id']}").raise_for_status()
+    assert not server.files_holding("Zanzibar")
