@@ -44,6 +44,11 @@ export function confirmed(subject, quote = "") {
   dialog.returnValue = "no";
   dialog.showModal();
   return new Promise((resolve) => {
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true });
+    const answered = () => {
+      // These may be the very words that are being forgotten.
+      byId("confirm-quote").textContent = "";
+      resolve(dialog.returnValue === "yes");
+    };
+    dialog.addEventListener("close", answered, { once: true });
   });
 }
