@@ -1,0 +1,231 @@
+"""Writes checked records to SQL, a batch to a transaction. Each step bears repeating, so a cut-off import resumes."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlmodel import Session, SQLModel, col, insert, select, update
+
+from companion.memory.transfer.records import ConversationRecord, FactRecord, Preferences, TurnRecord
+from companion.store.accounts import require_person
+from companion.store.tables import Conversation, Fact, FactSource, FactUse, Job, Message, Quotation, Turn, new_id, now
+from companion.store.transcripts import FACTS_JOB, IMPORTED, INDEX_JOB
+
+_IDS_PER_QUERY = 2000
+_COPIED = ("role", "text", "withheld", "dated", "failure", "created_at", "corrected_at")
+
+
+def digest(*parts: object) -> str:
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    """A message to be stored. Its origin is the same in every copy of the file, and in every account."""
+
+    origin: str
+    conversation: str
+    # The origins of the message before it in its conversation, and of the one that it answers.
+    after: str | None
+    reply_to: str | None
+    role: str
+    text: str
+    created_at: datetime
+    dated: bool
+    needs_facts: bool
+    recallable: bool = True
+    withheld: bool = False
+    failure: str | None = None
+    corrected_at: datetime | None = None
+    exported_with: ConversationRecord | None = None
+
+
+class _Stored(NamedTuple):
+    id: str
+    conversation_id: str
+    role: str
+    reply_to: str | None
+
+
+def _insert(session: Session, table: type[SQLModel], rows: Sequence[dict[str, Any]]) -> None:
+    if rows:
+        session.connection().execute(insert(table), rows)
+
+
+class Destination:
+    """One person's account, for the length of one import."""
+
+    def __init__(self, person_id: str) -> None:
+        self._person_id = person_id
+        # From a fact's id in the file to its id here.
+        self._fact_ids: dict[str, str] = {}
+        self._known_facts: dict[tuple[datetime, str], str] | None = None
+
+    def origins_in(self, session: Session, conversation: str) -> set[str]:
+        query = select(Message.client_id).where(Message.conversation_id == digest(self._person_id, conversation))
+        return {id.removeprefix(IMPORTED) for id in session.exec(query) if id and id.startswith(IMPORTED)}
+
+    def adopt_preferences(self, session: Session, given: Preferences) -> None:
+        """Only where the account still has the default, so no choice made here is undone and `minor` never weakens."""
+        person = require_person(session, self._person_id)
+        for name, default in Preferences().model_dump(exclude={"type", "safety_plan"}).items():
+            if getattr(person, name) == default:
+                setattr(person, name, getattr(given, name))
+        if not any(section.strip() for section in person.safety_plan.values()):
+            person.safety_plan = {str(name): section for name, section in given.safety_plan.items()}
+
+    def add_conversations(self, session: Session, records: Sequence[ConversationRecord]) -> None:
+        require_person(session, self._person_id)
+        for record in records:
+            self._conversation(session, record)
+
+    def add_messages(self, session: Session, arrivals: Sequence[Arrival]) -> int:
+        """Return how many were new."""
+        require_person(session, self._person_id)
+        known = self._find(
+            session, (origin for each in arrivals for origin in (each.origin, each.after, each.reply_to))
+        )
+        replies = select(Message.reply_to).where(col(Message.reply_to).in_([each.id for each in known.values()]))
+        answered = set(session.exec(replies))
+        homes: dict[str, Conversation] = {}
+        messages, jobs = [], []
+        for arrival in arrivals:
+            if arrival.origin in known:
+                continue
+            home = self._home(session, arrival, known.get(arrival.after or ""), homes)
+            asked = known.get(arrival.reply_to or "")
+            is_reply = asked and asked.role == "user" and asked.conversation_id == home.id and asked.id not in answered
+            new = _Stored(new_id(), home.id, arrival.role, asked.id if asked and is_reply else None)
+            known[arrival.origin] = new
+            answered.add(new.reply_to)
+            was_off_record = bool(arrival.exported_with and arrival.exported_with.off_record)
+            recallable = arrival.recallable and (was_off_record or not home.off_record)
+            messages.append(
+                {name: getattr(arrival, name) for name in _COPIED}
+                | new._asdict()
+                | {"person_id": self._person_id, "client_id": IMPORTED + arrival.origin, "recallable": recallable}
+            )
+            if recallable:
+                jobs.append(self._job(INDEX_JOB, new.id))
+            if recallable and arrival.needs_facts:
+                jobs.append(self._job(FACTS_JOB, new.id))
+        session.flush()
+        _insert(session, Message, messages)
+        _insert(session, Job, jobs)
+        return len(messages)
+
+    def add_facts(self, session: Session, records: Sequence[FactRecord]) -> None:
+        require_person(session, self._person_id)
+        if self._known_facts is None:
+            mine = select(Fact.created_at, Fact.text, Fact.id).where(Fact.person_id == self._person_id)
+            self._known_facts = {(time, text): id for time, text, id in session.exec(mine)}
+        messages = self._find(session, (origin for each in records for origin in each.sources))
+        facts, sources = [], []
+        for record in records:
+            # The last is a fact that has been to another account and back.
+            ids = [
+                record.id,
+                digest(self._person_id, record.id),
+                self._known_facts.get((record.created_at, record.text)),
+            ]
+            stored = next(iter(self._own_facts(session, ids)), None)
+            id = self._fact_ids[record.id] = stored or digest(self._person_id, record.id)
+            if not stored:
+                fields = record.model_dump(exclude={"type", "sources", "superseded_by"})
+                facts.append(fields | {"id": id, "person_id": self._person_id})
+                said_in = {messages[origin].id for origin in record.sources if origin in messages}
+                sources += [{"fact_id": id, "message_id": message_id} for message_id in said_in]
+        _insert(session, Fact, facts)
+        _insert(session, FactSource, sources)
+        _insert(session, Job, [self._job(INDEX_JOB, fact["id"]) for fact in facts])
+
+    def link_facts(self, session: Session, records: Sequence[FactRecord]) -> None:
+        """After `add_facts` has seen them all, because a fact comes before the one that supersedes it."""
+        for record in records:
+            id = self._fact_ids[record.id]
+            # A fact that began in this account stands as the person has it now.
+            if record.superseded_by and id == digest(self._person_id, record.id):
+                # If the later one is gone, this one is still the past.
+                (later,) = self._own_facts(session, [self._fact_ids.get(record.superseded_by)]) or [id]
+                unlinked = update(Fact).where(col(Fact.id) == id, col(Fact.superseded_by).is_(None))
+                session.exec(unlinked.values(superseded_by=later))
+
+    def add_turns(self, session: Session, records: Sequence[TurnRecord]) -> None:
+        origins = [origin for each in records for origin in (each.message_id, each.reply_id, *each.quoted)]
+        known = self._find(session, origins + [it["message_id"] for each in records for it in each.state["concerns"]])
+        asked_ids = [known[each.message_id].id for each in records if each.message_id in known]
+        have_turns = set(session.exec(select(Turn.message_id).where(col(Turn.message_id).in_(asked_ids))))
+        turns, quotations, uses = [], [], []
+        for record in records:
+            asked, reply, id = known.get(record.message_id), known.get(record.reply_id), new_id()
+            if not asked or not reply or reply.reply_to != asked.id or asked.id in have_turns:
+                continue
+            have_turns.add(asked.id)
+            concerns = [each for each in record.state["concerns"] if each["message_id"] in known]
+            concerns = [each | {"message_id": known[each["message_id"]].id} for each in concerns]
+            turns.append(
+                record.model_dump(exclude={"type", "quoted", "facts"})
+                | {"id": id, "conversation_id": asked.conversation_id, "message_id": asked.id, "reply_id": reply.id}
+                # A file may not instruct the model, summon an operator, or stay the latest turn for ever.
+                | {"note": "", "urgency": 0, "created_at": min(record.created_at, now())}
+                | {"state": record.state | {"concerns": concerns}}
+            )
+            quoted = {known[origin].id: recalled for origin, recalled in record.quoted.items() if origin in known}
+            quotations += [{"turn_id": id, "message_id": each, "recalled": quoted[each]} for each in quoted]
+            facts = self._own_facts(session, [self._fact_ids.get(each) for each in record.facts])
+            uses += [{"turn_id": id, "fact_id": each} for each in facts]
+        _insert(session, Turn, turns)
+        _insert(session, Quotation, quotations)
+        _insert(session, FactUse, uses)
+
+    def _job(self, kind: str, subject: str) -> dict[str, Any]:
+        return {"kind": kind, "subject": subject, "person_id": self._person_id, "bulk": True}
+
+    def _own_facts(self, session: Session, ids: Sequence[str | None]) -> list[str]:
+        rows = session.exec(select(Fact.id, Fact.person_id).where(col(Fact.id).in_(ids))) if any(ids) else ()
+        return [id for id, owner in rows if owner == self._person_id]
+
+    def _find(self, session: Session, origins: Iterable[str | None]) -> dict[str, _Stored]:
+        """This person's messages by origin, which for one that was written here is its id."""
+        wanted, found = list({origin for origin in origins if origin}), {}
+        columns: list[Any] = [Message.person_id, *(getattr(Message, name) for name in _Stored._fields)]
+        for start in range(0, len(wanted), _IDS_PER_QUERY):
+            some = wanted[start : start + _IDS_PER_QUERY]
+            # The owner is compared below. Given it here, SQLite would read all of their messages for each batch.
+            written = select(Message.id, *columns).where(col(Message.id).in_(some))
+            imported = select(Message.client_id, *columns).where(
+                Message.person_id == self._person_id, col(Message.client_id).in_([IMPORTED + each for each in some])
+            )
+            for prefix, query in (("", written), (IMPORTED, imported)):
+                for key, owner, *fields in session.exec(query):
+                    if owner == self._person_id:
+                        found[key.removeprefix(prefix)] = _Stored(*fields)
+        return found
+
+    def _home(
+        self, session: Session, arrival: Arrival, before: _Stored | None, homes: dict[str, Conversation]
+    ) -> Conversation:
+        """A message goes where the one before it went."""
+        time = arrival.created_at
+        if before:
+            home = homes.get(before.conversation_id) or session.get_one(Conversation, before.conversation_id)
+        else:
+            record = ConversationRecord(id=arrival.conversation, created_at=time, updated_at=time)
+            home = self._conversation(session, arrival.exported_with or record)
+        homes[home.id] = home
+        if (latest := arrival.exported_with.updated_at if arrival.exported_with else time) > home.updated_at:
+            home.updated_at = latest
+        return home
+
+    def _conversation(self, session: Session, record: ConversationRecord) -> Conversation:
+        id = digest(self._person_id, record.id)
+        for stored in session.exec(select(Conversation).where(col(Conversation.id).in_([record.id, id]))):
+            if stored.person_id == self._person_id:
+                return stored
+        fields = record.model_dump(include={"off_record", "created_at", "updated_at"})
+        conversation = Conversation(**fields, id=id, person_id=self._person_id, followed_up=True)
+        session.add(conversation)
+        return conversation
