@@ -29,7 +29,7 @@ def main_screens(tab, server, model):
     tab.say(BISCUIT)
     note_fact(server, f"Has a beagle called Biscuit, who says {'woof' * 20}", BISCUIT)
     tab.log.get_by_text("Memories").click()
-    tab.say("Please forget what I just told you.")
+    tab.say("Please erase that from your memory.")
     expect(page.locator(".offer")).to_be_visible()
     yield "forget offer"
     model.will_say(Status(500))
