@@ -53,7 +53,7 @@ class Archive:
     """Once checked, records refer to a message by its origin. A reference to what the file lacks is left out."""
 
     def __init__(self, spool: sqlite3.Connection, header: dict[str, Any], records: Records, shapes: TurnShapes) -> None:
-        if str(header.get("version")) != str(VERSION):
+        if header.get("version") not in (VERSION, str(VERSION)):
             raise broken("Line 1", f"this Companion reads exports of version {VERSION} only. Upgrade it.")
         self.account = header.get("account")
         self.preferences = Preferences()

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 import ijson
 
-from companion.memory.transfer.source import Said, Text, broken, check_size, too_deep, words_of
+from companion.memory.transfer.source import NOBODYS_ROLES, Said, Text, broken, check_size, too_deep, words_of
 from companion.settings import MAX_JSON_DEPTH
 
 _MEMBER = re.compile(r"(?:.*[/\\])?conversations(?:-\d+)?\.json", re.IGNORECASE)
@@ -68,7 +68,10 @@ def _object(value: Any) -> dict[str, Any]:
 
 def _spoken(message: dict[str, Any], where: str) -> Said | None:
     """None for instructions, reasoning, and calls to tools and their answers."""
-    role, content = _object(message.get("author")).get("role"), _object(message.get("content"))
+    author, content = _object(message.get("author")), _object(message.get("content"))
+    role = str(author.get("role") or "unknown").strip().lower()
+    if role not in ("user", "assistant", *NOBODYS_ROLES, "critic", "unknown"):
+        raise broken(where, 'a message\'s role must be "user", "assistant", "system" or "tool".')
     if (
         role not in ("user", "assistant")
         or content.get("content_type", "text") not in _SPOKEN

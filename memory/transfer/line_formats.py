@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from companion.memory.transfer.source import Records, Said, broken, words_of
+from companion.memory.transfer.source import NOBODYS_ROLES, Records, Said, broken, words_of
 
 _SILLYTAVERN_HEADER = {"user_name", "character_name", "chat_metadata"}
-_NOBODYS_WORDS = ("system", "developer", "tool", "function")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False, "none": False}
 
 
@@ -34,7 +33,7 @@ def read_sillytavern(records: Records) -> Iterator[Said]:
 def read_plain(records: Records) -> Iterator[Said]:
     for where, record in records:
         role, content = str(record.get("role")).strip().lower(), record.get("content")
-        if role in _NOBODYS_WORDS:
+        if role in NOBODYS_ROLES:
             continue
         if role not in ("user", "assistant"):
             raise broken(where, '"role" must be "user" or "assistant".')

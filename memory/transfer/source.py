@@ -13,6 +13,7 @@ from companion.settings import MAX_JSON_DEPTH
 MAX_IMPORT_BYTES = 500_000_000
 # One record is held in memory whole, so the limit on the file is not enough.
 MAX_RECORD_CHARACTERS = 5_000_000
+NOBODYS_ROLES = ("system", "developer", "tool", "function")
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")

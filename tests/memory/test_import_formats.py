@@ -171,7 +171,7 @@ def test_chatgpts_abandoned_branches_tools_and_instructions_stay_out(account):
     mapping = {
         "root": {"parent": None, "message": None},
         "rules": node("root", "system", "You are ChatGPT."),
-        "asked": node("rules", "user", {"asset_pointer": "file-1"}, "Look at my dog", create_time=1700000000.5),
+        "asked": node("rules", "User ", {"asset_pointer": "file-1"}, "Look at my dog", create_time=1700000000.5),
         "abandoned": node("asked", "assistant", "A cat!"),
         "call": node("asked", "assistant", "search(dog)", recipient="browser"),
         "result": node("call", "tool", "Beagles are hounds."),
@@ -268,6 +268,7 @@ BROKEN = {
     "Line 2: this is not UTF-8": replika("café").encode("cp1252"),
     "conversations.json, line 3: the JSON is broken": zipped(conversations='[\n{"mapping":\n{private}}\n]\n'),
     "go round in a circle": json.dumps([{"mapping": {"a": node("a", "user", "private")}, "current_node": "a"}]),
+    "conversation 1: a message's role": json.dumps([{"mapping": {"a": node(None, "private", "words")}}]),
     "no conversations.json": zipped(other="[]"),
     "damaged or cut off": zipped(conversations=chatgpt("a"))[:-30],
     "one record can be at most": zipped(conversations='[{"title": "' + "a" * 6_000_000),
