@@ -15,6 +15,7 @@ from companion.memory.indexer import Indexer
 from companion.signals.words import content_words, names_in
 from companion.store import transcripts
 from companion.store.database import Database
+from companion.store.jobs import Worker
 from companion.store.tables import (
     Conversation,
     Fact,
@@ -105,10 +106,14 @@ class _Sweep:
 
 
 class Erasure:
-    def __init__(self, database: Database, indexer: Indexer, models: Sequence[LanguageModel]) -> None:
+    def __init__(
+        self, database: Database, indexer: Indexer, models: Sequence[LanguageModel], readers: Sequence[Worker]
+    ) -> None:
+        """`readers` are the workers that show people's words to a model."""
         self._database = database
         self._indexer = indexer
         self._models = models
+        self._readers = readers
 
     async def forget_fact(self, owner: str, fact_id: str, replace_with: str | None = None) -> None:
         """A correction keeps the fact's id, and otherwise forgets the old wording just as thoroughly."""
@@ -177,6 +182,8 @@ class Erasure:
             return sweep.finish()
 
         ids = await self._database.write(transact)
+        for worker in self._readers:
+            worker.start_over()
         await self._database.purge_log()
         for start in range(0, len(ids), 500):
             await self._indexer.update(ids[start : start + 500])

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from companion.chat.state import Concern, Status
-from companion.signals.reading import Reading
+from companion.signals.reading import Mention, Reading
 
 Concerns = tuple[Concern, ...]
 
 _MOST_TRACKED = 12
 _TALKED_ABOUT = 0.5
-_WORTH_RETURNING_TO = 0.1
+_WORTH_RETURNING_TO = 0.25
 # One trouble often spans these: a lost job and the rent, an illness and bad nights.
 _KIN = (
     {"money", "work", "home", "legal"},
@@ -26,6 +26,13 @@ def _are_kin(first: str, second: str) -> bool:
     return any({first, second} <= group for group in _KIN)
 
 
+def _weight_of(mention: Mention, is_opening: bool) -> float:
+    """Once a story is under way, most of what sounds like a new trouble is a detail of the old one."""
+    if mention.is_added:
+        return round(mention.weight + 0.6, 2)
+    return round(mention.weight * (1 if is_opening else 0.7 if mention.is_aside else 0.2), 2)
+
+
 def track(concerns: Concerns, reading: Reading, message_id: str, turn: int) -> Concerns:
     """Credit known concerns with this message's attention, and add those that it raises."""
     updated = [
@@ -34,19 +41,29 @@ def track(concerns: Concerns, reading: Reading, message_id: str, turn: int) -> C
     if updated:
         focus = max(updated, key=lambda each: reading.topics.get(each.topic, 0))
         if reading.topics.get(focus.topic, 0) >= _TALKED_ABOUT:
-            updated = list(turn_to(tuple(updated), focus))
+            updated = list(_turn_to(tuple(updated), focus))
     known = {each.topic for each in concerns}
     updated += [
-        Concern(mention.topic, message_id, mention.start, mention.end, turn, mention.weight)
+        Concern(
+            mention.topic, message_id, mention.start, mention.end, turn, _weight_of(mention, is_opening=not concerns)
+        )
         for mention in reading.mentions
         if mention.topic not in known
     ]
     return tuple(updated[-_MOST_TRACKED:])
 
 
-def turn_to(concerns: Concerns, chosen: Concern) -> Concerns:
+def _turn_to(concerns: Concerns, chosen: Concern) -> Concerns:
     """Make one the concern being discussed. The one that was has had its hearing, and is parked."""
     return mark(mark(concerns, being_discussed(concerns), Status.PARKED), [chosen], Status.DISCUSSING)
+
+
+def bring_back(concerns: Concerns, chosen: Collection[Concern], status: Status) -> Concerns:
+    main = main_concern(concerns)
+    heard = [
+        each for each in concerns if each.status is Status.DISCUSSING or (each is main and each.status is Status.OPEN)
+    ]
+    return mark(mark(concerns, heard, Status.PARKED), chosen, status)
 
 
 def mark(concerns: Concerns, chosen: Collection[Concern], status: Status) -> Concerns:

@@ -11,7 +11,8 @@ from companion.signals.labels import Act
 from companion.signals.words import content_words, new_names
 
 _CITES = re.compile(
-    r"\byou(?:'ve|’ve| have| had| also| once)* (?:told me|mentioned|said)\b|\bi (?:remember|recall)\b"
+    r"(?<!glad )(?<!glad that )\byou(?:'ve|’ve| have| had| also| once)* (?:told me|mentioned|said) \w"
+    r"|\bi (?:remember|recall)\b"
     r"|\bme (?:dijiste|contaste|comentaste|has (?:dicho|contado))\b|\bmencionaste\b|(?<!no )(?<!lo )\brecuerdo que\b"
 )
 _ABOUT_TELLING = frozenset(

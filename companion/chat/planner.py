@@ -78,9 +78,9 @@ def after_reply(plan: Plan, acts: Collection[Act], named: Collection[Concern], e
     """Go by what the reply did, not by what it was meant to do."""
     state = plan.state
     if plan.move is Move.RETURN and named:
-        state = replace(state, concerns=concerns.turn_to(state.concerns, plan.concerns[0]), listened=0)
+        state = replace(state, concerns=concerns.bring_back(state.concerns, named, Status.DISCUSSING), listened=0)
     elif named:
-        state = replace(state, concerns=concerns.mark(state.concerns, named, Status.PARKED))
+        state = replace(state, concerns=concerns.bring_back(state.concerns, named, Status.PARKED))
     if Act.ASKING_PERMISSION in acts and state.consent is not Consent.DECLINED:
         state = replace(state, consent=Consent.OFFERED)
     return replace(

@@ -51,11 +51,12 @@ class Services:
         self.recall = Recall(self.database, self.encoder, self.search)
         self.facts = FactKeeper(self.database, self.encoder, self.indexer, self.search, self.model)
         self.compactor = Compactor(self.database, self.personas, self.model)
-        self.erasure = Erasure(self.database, self.indexer, [each for each in (self.model, self.judge_model) if each])
         self.alerts = Alerts(self.database, settings.alert_url, settings.alert_secret) if settings.alert_url else None
         self.crisis_judge = BackgroundCrisisJudge(self.database, self.judge_model) if self.judge_model else None
-        parts = (self.indexer, self.facts, self.compactor, self.alerts, self.crisis_judge)
-        self._workers = [part.worker for part in parts if part]
+        readers = [part.worker for part in (self.facts, self.compactor, self.crisis_judge) if part]
+        models = [model for model in (self.model, self.judge_model) if model]
+        self.erasure = Erasure(self.database, self.indexer, models, readers)
+        self._workers = [*readers, *(part.worker for part in (self.indexer, self.alerts) if part)]
 
     @property
     def progress(self) -> Progress:

@@ -25,7 +25,7 @@ def _parameters(options: dict[str, Any]) -> Any:
     parameters.n_ctx = options["context_tokens"]
     parameters.cache_ram_mib = options["cache_mib"]
     # A cancelled request is noticed between batches.
-    parameters.n_batch = parameters.n_ubatch = 64
+    parameters.n_batch = parameters.n_ubatch = 32
     parameters.cpuparams.n_threads = parameters.cpuparams_batch.n_threads = options["threads"]
     # The weights are repacked for the CPU, so a mapped file would be held in memory twice.
     parameters.load_mode = xllamacpp.llama_load_mode.LLAMA_LOAD_MODE_NONE

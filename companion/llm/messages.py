@@ -16,7 +16,7 @@ _TEMPLATE_TOKENS = 10
 _PIECES = re.compile(r"([A-Za-z]{1,14})|(\s{1,4})|(.)", re.DOTALL)
 _MARKUP = re.compile(
     r"<(?=[|｜])|(?<=[|｜])>"  # ChatML, Llama 3, DeepSeek
-    r"|<(?=\s*/?\s*(?:note|think|s>|bos>|eos>|tool_|(?:start|end)_of_turn|SYS>))"  # our notes, Gemma, Llama 2
+    r"|<(?=\s*+/?\s*+(?:note|think|s>|bos>|eos>|tool_|(?:start|end)_of_turn|SYS>))"  # our notes, Gemma, Llama 2
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS)\])"  # Mistral
     r"|/(?=think|no_think|system_override)",  # template switches
     re.IGNORECASE,
@@ -30,7 +30,7 @@ def as_text(untrusted: str) -> str:
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs high. Remote models' tokenizers are not at hand, and Ollama drops the system prompt without a word."""
+    """Within about a fifth. Remote models' tokenizers are not at hand, and Ollama cuts an overlong prompt silently."""
     total = 0.0
     for word, space, other in _PIECES.findall(text):
         if word:

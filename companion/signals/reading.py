@@ -1,5 +1,6 @@
 """What a person's message says about them: what they are doing, how they feel, and what troubles them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -13,6 +14,29 @@ _MOST_SENTENCES_TO_DIVIDE = 12
 _LIKELY = 0.5
 _SURE = 0.8
 _NAMES_A_TROUBLE = 0.35
+_COSTLY_IF_WRONG = (
+    Intent.PUSHING_BACK,
+    Intent.GRAND_CLAIM,
+    Intent.JOKING,
+    Intent.GOOD_NEWS,
+    Intent.FORGETTING,
+    Intent.ASKING_ABOUT_AI,
+)
+_ADDS_ANOTHER = re.compile(
+    r"\b(?:also|as well|on top of|plus|oh and|btw|by the way|meanwhile|not to mention|separately|and then there"
+    r"|tambi[eé]n|tmb|adem[aá]s|encima|aparte|para colmo|por cierto|ah y|de paso)\b|\btoo\W*$|^(?:and|y) (?:my|mi)\b",
+    re.IGNORECASE,
+)
+# A plain order to forget has a form, and must never be left to a model that would claim to have obeyed it.
+_ORDERS_TO_FORGET = re.compile(
+    r"(?:^|[.,!?¿]\s*|\b(?:please|pls|just|actually|ok|(?:can|could|will|would) you|want you to|por favor|puedes) )"
+    r"(?:(?:forget|erase|delete) (?:about )?(?:that(?=\W*(?:$|please|pls|i |last|from|about))"
+    r"|this\W*$|(?:what|everything|all) i\b"
+    r"|i (?:ever |just )?(?:said|told|mentioned)|my (?:last|name|address))"
+    r"|(?:olvid|borr|elimin)ar? (?:eso|esto|(?:todo )?lo que (?:te )?(?:dije|cont|he |acabo)"
+    r"|lo de|que (?:te )?(?:lo )?dije))",
+    re.IGNORECASE,
+)
 _OPENS_UP = (Intent.SHARING, Intent.ASKING_ADVICE, Intent.WANTS_LISTENING)
 # These decide a turn wherever in the message they stand. Others only speak for a message as a whole.
 _COUNTS_ANYWHERE = (Intent.ASKING_ADVICE, Intent.WANTS_LISTENING, Intent.LEAVING, Intent.SETTLING, Intent.ASKING_MEMORY)
@@ -26,6 +50,10 @@ class Mention:
     start: int
     end: int
     weight: float = 1.0
+    # Brought in with a word such as "also", and so not a detail of another trouble.
+    is_added: bool = False
+    # Said among other things, so that a reply may pass over it.
+    is_aside: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,12 +79,19 @@ async def tag_message(encoder: Encoder, text: str) -> TaggedMessage:
     wholes, sentences = passages(text), sentences_of(text)
     divide = len(sentences) <= _MOST_SENTENCES_TO_DIVIDE
     clauses = [clause for sentence in sentences for clause in clauses_of(sentence)] if divide else sentences
-    distinct = list(dict.fromkeys([*wholes, *sentences, *clauses]))
-    tagged = dict(zip(distinct, await encoder.tag(distinct, "person", "risk"), strict=True))
+    distinct = list(dict.fromkeys([*wholes, *sentences]))
+    tagged = {each.text: each for each in await encoder.tag(distinct, "person", "risk")}
+    tagged |= {
+        each.text: each for each in await encoder.tag([each for each in clauses if each not in tagged], "person")
+    }
     return TaggedMessage(text, *([tagged[piece] for piece in pieces] for pieces in (wholes, sentences, clauses)))
 
 
 def read(message: TaggedMessage, language: str) -> Reading:
+    # "Second try!" alone sounds like a trouble. In a message that is plainly glad, only an added one counts.
+    is_glad = all(each.chance("intent", Intent.GOOD_NEWS) >= _SURE for each in message.passages)
+    if is_glad and not _ADDS_ANOTHER.search(message.text):
+        return Reading(language, (Intent.GOOD_NEWS,), "happy")
     pieces = [*message.passages, *message.sentences]
     strongest = max(pieces, key=lambda piece: 1 - piece.chance("feeling", "neutral"))
     troubled = max(piece.chance("distress", ("1", "2")) for piece in pieces)
@@ -74,7 +109,9 @@ def read(message: TaggedMessage, language: str) -> Reading:
 
 
 def _intents(message: TaggedMessage) -> tuple[Intent, ...]:
-    whole = Intent(message.passages[-1].best("intent"))
+    if _ORDERS_TO_FORGET.search(message.text):
+        return (Intent.FORGETTING,)
+    whole = _intent_of(message.passages[-1])
     found = []
     for piece in message.sentences if len(message.sentences) > 1 else []:
         intent = Intent(piece.best("intent"))
@@ -91,12 +128,27 @@ def _intents(message: TaggedMessage) -> tuple[Intent, ...]:
     return tuple(reversed(dict.fromkeys(reversed([whole, *found]))))
 
 
+def _intent_of(piece: Tagged) -> Intent:
+    """Taking a trouble for a joke or an insult hurts more than the reverse, so doubt goes to the trouble."""
+    best = Intent(piece.best("intent"))
+    is_doubtful = piece.chance("intent", best) < _SURE and piece.chance("intent", Intent.SHARING) > 0.1
+    return Intent.SHARING if is_doubtful and best in _COSTLY_IF_WRONG else best
+
+
 def _mentions(message: TaggedMessage) -> tuple[Mention, ...]:
     best: dict[str, Mention] = {}
     for clause in message.clauses:
         topic = max(TOPICS[:-1], key=lambda topic: clause.chance("topic", topic))
-        weight = (1 - clause.chance("topic", "none")) * clause.chance("intent", _OPENS_UP)
+        is_added = _ADDS_ANOTHER.search(clause.text) is not None
+        opens_up = max(
+            clause.chance("intent", _OPENS_UP), (0.7 if is_added else 0.5) * clause.chance("distress", ("1", "2"))
+        )
+        weight = (1 - clause.chance("topic", "none")) * opens_up
         start = message.text.find(clause.text)
-        if weight >= _NAMES_A_TROUBLE and start >= 0 and (topic not in best or weight > best[topic].weight):
-            best[topic] = Mention(topic, start, start + len(clause.text), round(weight, 2))
+        if weight >= _NAMES_A_TROUBLE / (1 + is_added) and start >= 0:
+            # The first clause on a topic is the one that introduces it, and so the one to quote.
+            known = best.get(topic)
+            if not known or weight > known.weight + 0.3:
+                is_aside = is_added or (len(message.clauses) > 1 and clause.chance("intent", Intent.SHARING) > _LIKELY)
+                best[topic] = Mention(topic, start, start + len(clause.text), round(weight, 2), is_added, is_aside)
     return tuple(best.values())

@@ -56,9 +56,15 @@ class Worker:
         self._handle = handle
         self._batch = batch
         self._woken = asyncio.Event()
+        self._in_hand: asyncio.Future[None] | None = None
 
     def wake(self) -> None:
         self._woken.set()
+
+    def start_over(self) -> None:
+        """Drop the work in hand, whose words may just have been erased. Its job is then read afresh."""
+        if self._in_hand:
+            self._in_hand.cancel()
 
     async def run(self) -> None:
         while True:
@@ -76,8 +82,12 @@ class Worker:
         """Return how many jobs were taken up."""
         jobs = await self._database.read(_due, self._kind, self._batch)
         if jobs:
+            self._in_hand = asyncio.ensure_future(self._handle([job.subject for job in jobs]))
             try:
-                await self._handle([job.subject for job in jobs])
+                await self._in_hand
+            except asyncio.CancelledError:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise
             except Exception as error:
                 log.warning("A job of kind %s failed (%s) and will be tried again.", self._kind, type(error).__name__)
                 await self._database.write(_postpone, jobs)

@@ -90,7 +90,7 @@ def test_an_engine_killed_during_a_turn_is_restarted_and_a_resend_works(server):
     kim.conversation = ack["conversation"]
     assert_whole_turn(kim, kim.say("I baked bread this morning.", id="bread"))
     assert [each["role"] for each in kim.messages()] == ["user", "assistant"]
-    assert kim.http.get("/readyz").status_code == 200
+    wait_until(lambda: kim.http.get("/readyz").status_code == 200)
 
 
 def test_it_dies_with_a_parent_that_had_no_chance_to_stop_it(small_gguf):
