@@ -55,6 +55,13 @@ def build_parser() -> argparse.ArgumentParser:
     risk = _command(commands, "risk", "risk:risk", "rate messages for risk, with no LLM")
     risk.add_argument("file", type=Path, help='JSON Lines of {"id", "text"}')
 
+    bring = _command(commands, "import", "transfer:import_history", "import a chat history into an account", data)
+    bring.add_argument("file", type=Path, help="from ChatGPT, SillyTavern, Replika or Companion, or plain JSON Lines")
+    bring.add_argument("--date-order", choices=["dmy", "mdy"], help="for dates like 01/02/2024: day or month first")
+    take = _command(commands, "export", "transfer:export_everything", "print all of an account's data", data)
+    for transfer in (bring, take):
+        transfer.add_argument("--user", required=True, metavar="NAME", help="the account's name")
+
     users = _group(commands, "user", "manage accounts")
     add = _command(users, "add", "data:add_user", "create an account", data)
     add.add_argument("name")

@@ -1,5 +1,6 @@
 """Puts the routes and pages together."""
 
+import asyncio
 import mimetypes
 from importlib.metadata import version
 
@@ -18,6 +19,7 @@ from companion.server import (
     help_routes,
     memory_routes,
     review_routes,
+    transfer_routes,
 )
 from companion.server.guard import Guard
 from companion.server.problems import Problem, answer_errors
@@ -37,6 +39,7 @@ def build_app(services: Services) -> FastAPI:
     app.state.desk = Desk(services, app.state.metrics.observe)
     app.state.throttle = account_routes.Throttle()
     app.state.sockets = set()
+    app.state.imports_at_once = asyncio.Semaphore(2)
     app.add_middleware(Guard, settings=services.settings)
     answer_errors(app)
     for part in (
@@ -44,6 +47,7 @@ def build_app(services: Services) -> FastAPI:
         account_routes,
         conversation_routes,
         memory_routes,
+        transfer_routes,
         review_routes,
         help_routes,
         chat_socket,

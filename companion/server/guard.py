@@ -66,7 +66,8 @@ class Guard:
 
         try:
             self._check_addresses(Headers(scope=scope))
-            if scope["type"] == "http":
+            # An import is streamed, and its route bounds it once it knows who is asking.
+            if scope["type"] == "http" and scope["path"] != "/api/imports":
                 receive = await _with_bounded_body(receive)
         except CompanionError as error:
             if scope["type"] == "http":
