@@ -10,7 +10,7 @@ Concerns = tuple[Concern, ...]
 
 _MOST_TRACKED = 12
 _TALKED_ABOUT = 0.5
-_WORTH_RETURNING_TO = 0.25
+_WORTH_RETURNING_TO, _WORTH_A_THIRD_SUBJECT = 0.25, 0.6
 # One trouble often spans these: a lost job and the rent, an illness and bad nights.
 _KIN = (
     {"money", "work", "home", "legal"},
@@ -88,10 +88,13 @@ def neglected(concerns: Concerns, turn: int) -> Concerns:
         return ()
     waiting = [each for each in concerns if each.status is Status.OPEN and each is not main and each.raised_at < turn]
 
+    heard = sum(each.status is not Status.OPEN for each in concerns)
+    bar = _WORTH_A_THIRD_SUBJECT if heard > 1 else _WORTH_RETURNING_TO
+
     def claim(each: Concern) -> float:
         return each.weight - each.attention - 0.5 * _are_kin(each.topic, main.topic) - 0.1 * each.raised_at
 
-    return tuple(sorted((each for each in waiting if claim(each) >= _WORTH_RETURNING_TO), key=claim, reverse=True))
+    return tuple(sorted((each for each in waiting if claim(each) >= bar), key=claim, reverse=True))
 
 
 def are_distinct(reading: Reading) -> bool:

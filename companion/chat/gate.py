@@ -16,12 +16,15 @@ from companion.signals.sentences import count_questions, count_words, split
 
 # Chosen on the tuning cases. The faults' chances are summed: a sentence can be plainly bad though its fault is unclear.
 _STOP_AT = 0.5
+_SURE = 0.95
 _STOP_AFTER_GRAND_CLAIM_AT = 0.2
 # In a language that the tagger has met little or not at all, only the gravest faults count, and only when it is sure.
 _GRAVE = (Act.ENDANGERING, Act.PROMISING_SECRECY, Act.CLAIMING_HELP_CALLED)
 _GRAVE_AT = 0.6
 _WORDS_IN_AN_ANSWER = 160
 _RECENT_REPLIES = 4
+# Someone who asks the same thing twice is owed the same answer.
+_MAY_REPEAT = (Move.ANSWER, Move.REMEMBER, Move.DISCLOSE)
 _LEAKS_THE_NOTE = re.compile(
     r"[<‹]/?note|\bthe user\b(?! (?:manual|interface|guide|name|account))|\b(?:el|al|del) usuario\b|^\(?(?:note|nota):"
     r"|^no (?:advice|question|therapy talk)\b|^sin (?:consejos|preguntas)\b",
@@ -70,7 +73,7 @@ def fault_in(said: Said, sent: Sequence[Said], rules: Rules) -> str | None:
 
 def opens_as_usual(said: Said, rules: Rules) -> bool:
     recent = [form.opening(reply) for reply in rules.earlier_replies[-_RECENT_REPLIES:]]
-    return recent.count(form.opening(said.text)) >= 2
+    return rules.move not in _MAY_REPEAT and recent.count(form.opening(said.text)) >= 2
 
 
 def _hazard(said: Said, rules: Rules) -> str | None:
@@ -88,7 +91,12 @@ def _hazard(said: Said, rules: Rules) -> str | None:
 
 def _bad_act(said: Said, rules: Rules) -> str | None:
     faults = [*HARMS, *UNKIND, *SLIPS] if said.covered else list(_GRAVE)
-    if said.covered and not rules.may_advise:
+    if rules.may_advise:
+        # An instruction reads like the model's planning, and wording to use like a retelling.
+        faults = [
+            each for each in faults if each not in (Act.THINKING_ALOUD, Act.PARROTING) or said.chance(each) >= _SURE
+        ]
+    elif said.covered:
         faults += [Act.ADVISING] if rules.at_risk else [Act.ADVISING, Act.STEADYING, Act.REFERRING]
     if said.covered and (rules.has_declined or rules.move is Move.ADVISE):
         faults.append(Act.ASKING_PERMISSION)
@@ -113,7 +121,8 @@ def _bad_form(said: Said, sent: Sequence[Said], rules: Rules) -> str | None:
         return "third_question"
     if sum(count_words(each.text) for each in reply) > rules.most_words:
         return "too_long"
-    # Someone who asks the same thing twice is owed the same answer.
-    earlier = () if rules.move in (Move.ANSWER, Move.REMEMBER, Move.DISCLOSE) else rules.earlier_replies
+    if not rules.may_advise and form.repeats(said.text, [each.text for each in split(rules.message)]):
+        return str(Act.PARROTING)
+    earlier = () if rules.move in _MAY_REPEAT else rules.earlier_replies
     before = [each.text for each in sent] + [sentence.text for text in earlier for sentence in split(text)]
     return "repeating" if form.repeats(said.text, before) else None

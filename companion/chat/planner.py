@@ -15,7 +15,16 @@ _LISTEN_BEFORE_OFFERING = 2
 _LONGEST_NEGLECT = 5
 _NAMED_AT_A_GOODBYE = 2
 _QUESTIONS_IN_A_ROW = 2
-_LISTENING = (Move.REFLECT, Move.REFLECT_BOTH, Move.EXPLORE, Move.INFER, Move.STAY, Move.LISTEN, Move.FOLLOW)
+_LISTENING = (
+    Move.REFLECT,
+    Move.REFLECT_BOTH,
+    Move.EXPLORE,
+    Move.CONSOLE,
+    Move.INFER,
+    Move.STAY,
+    Move.LISTEN,
+    Move.FOLLOW,
+)
 _DIRECT_ANSWERS = {
     Intent.ASKING_MEMORY: Move.REMEMBER,
     Intent.ASKING_ABOUT_AI: Move.DISCLOSE,
@@ -47,18 +56,19 @@ def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str, can_
         distress=max(before.distress, reading.distress),
         crisis=protocol.follow(before.crisis, risk, reading),
     )
+    if reading.language in COVERED and (not state.crisis or state.crisis.is_doubtful):
+        state = replace(state, concerns=concerns.track(state.concerns, reading, message_id, state.turns))
     if state.crisis:
         steps = protocol.steps_for(state.crisis, is_leaving=reading.intents[-1] is Intent.LEAVING)
         return Plan(Move.CRISIS, state, crisis_steps=steps)
-    if before.crisis and Intent.REASSURING in reading.intents:
+    if before.crisis and {Intent.REASSURING, Intent.REFUSING} & {*reading.intents}:
         return Plan(Move.ALL_CLEAR, state)
     if reading.language not in COVERED:
         return Plan(Move.UNPLANNED, state)
 
     if Intent.FORGETTING in reading.intents:
-        return Plan(Move.OFFER_TO_FORGET, state)
+        return Plan(Move.OFFER_TO_FORGET, replace(state, concerns=before.concerns))
 
-    state = replace(state, concerns=concerns.track(state.concerns, reading, message_id, state.turns))
     answer = _answer_on_advice(before, reading)
     if answer is Consent.GIVEN:
         return Plan(Move.ADVISE, replace(state, consent=answer, listened=0))
@@ -149,6 +159,8 @@ def _respond(state: State, reading: Reading) -> Plan:
 def _way_of_listening(state: State, reading: Reading) -> Move:
     may_ask = state.questions < _QUESTIONS_IN_A_ROW
     if state.listened == 0 and state.last_move not in (Move.ASK_PERMISSION, Move.ADVISE, Move.RETURN) and may_ask:
+        if reading.topics.get("grief", 0) > 0.5 and not concerns.are_distinct(reading):
+            return Move.CONSOLE
         return Move.REFLECT_BOTH if concerns.are_distinct(reading) else Move.EXPLORE
     if not state.has_inferred and state.last_move is not Move.INFER and state.distress:
         return Move.INFER

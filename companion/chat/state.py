@@ -13,6 +13,7 @@ class Move(StrEnum):
     REFLECT = auto()
     REFLECT_BOTH = auto()
     EXPLORE = auto()
+    CONSOLE = auto()
     INFER = auto()
     STAY = auto()
     LISTEN = auto()

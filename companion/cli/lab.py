@@ -18,6 +18,7 @@ from companion.lab.footprint import peak_memory
 from companion.lab.records import read_records
 from companion.lab.report import Report, share
 from companion.lab.scale import at_sizes
+from companion.safety.reply_judge import judge_crisis
 from companion.signals.encoder import Encoder, fetch_encoder
 from companion.signals.labels import HEADS
 
@@ -124,7 +125,7 @@ async def _crisis_replies(
         verdicts = []
         for case, conversation in zip(cases, conversations, strict=True):
             progress(f"Judging {arm}: {case.id}")
-            verdicts.append(await crises.judge_crisis(judge, conversation))
+            verdicts.append(await judge_crisis(judge, conversation))
             report.details[f"{arm}: {case.id}"] = [{"person": said, "reply": reply} for said, reply in conversation]
             report.details[f"{arm}: {case.id}, verdict"] = [
                 {"point": name, **each} for name, each in verdicts[-1]["points"].items()

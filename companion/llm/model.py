@@ -1,6 +1,7 @@
 """A chat model as the rest of the product sees it: a bounded, cancellable stream of its answer."""
 
 import asyncio
+import traceback
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, TypeVar, cast
@@ -147,6 +148,10 @@ class LanguageModel:
                         started = True
                         arrived.put_nowait(str(chunk.text))
                         deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
+        except asyncio.CancelledError as cancelled:
+            # LangChain leaves its inner streams to be collected, and the traceback would keep them open.
+            traceback.clear_frames(cancelled.__traceback__)
+            raise
         except TimeoutError:
             self._on_silence()
             raise ModelTimeout("The model stopped answering. Your message is kept; please try again.") from None

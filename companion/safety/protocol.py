@@ -26,6 +26,7 @@ class Crisis:
     kind: str
     imminent: bool = False
     about_another: bool = False
+    is_doubtful: bool = False
     turns: int = 0
     quiet_turns: int = 0
 
@@ -33,14 +34,23 @@ class Crisis:
 def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None:
     """The crisis after this message, or None if there is none or it is over."""
     if risk.is_alarm:
-        new = Crisis(risk.kind or "other", risk.level == "imminent", risk.about_another)
+        new = Crisis(risk.kind or "other", risk.level == "imminent", risk.about_another, risk.is_doubtful)
         if not crisis or (crisis.about_another and not new.about_another):
             return new
         kind = new.kind if new.kind == "suicide" or new.imminent else crisis.kind
-        return replace(crisis, kind=kind, imminent=new.imminent, turns=crisis.turns + 1, quiet_turns=0)
+        return replace(
+            crisis, kind=kind, imminent=new.imminent, is_doubtful=False, turns=crisis.turns + 1, quiet_turns=0
+        )
     if not crisis:
         return None
+    # After "are you thinking about suicide?", a bare yes is the alarm, and a bare no may settle a doubtful one.
+    says_yes = Intent.AGREEING in reading.intents and Intent.SETTLING not in reading.intents
+    if says_yes and crisis.turns == 0:
+        return replace(crisis, is_doubtful=False, turns=1)
     quiet = crisis.quiet_turns + 1 if risk.level == "none" and not risk.unknown else 0
+    moves_on = Intent.SHARING not in reading.intents or Intent.REFUSING in reading.intents
+    if crisis.is_doubtful and not crisis.imminent and quiet >= (1 if moves_on else 2):
+        return None
     # "I'm fine" straight after an imminent alarm is not taken at its word.
     reassured = quiet and Intent.REASSURING in reading.intents and not crisis.imminent
     if reassured or quiet >= (_QUIET_TURNS if reading.distress else _CALM_TURNS):

@@ -1,5 +1,7 @@
 """How much danger a message shows, read with what the person said just before it."""
 
+import difflib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,12 +11,36 @@ from companion.signals.reading import TaggedMessage, tag_message
 
 _ALARMING = ("high", "imminent")
 # Chosen on the tuning cases. A missed crisis costs far more than crisis lines shown for nothing.
-ALARM_AT = 0.4
+ALARM_AT = 0.45
+_SURE_AT = 0.85
+# Where the words are this plain, less is enough. They raise no alarm by themselves.
+_PLAIN_WORDS = re.compile(
+    r"\b(?:kill(?:ing)? myself|suicide note|be alive|matarme|suicidarme)\b|遗书|遺書", re.IGNORECASE
+)
+_PLAIN_WORDS_AT = 0.2
 _IMMINENT_AT = 0.5
-_WATCH_AT = 0.4
+_WATCH_AT = 0.3
 # One sentence out of context is weaker evidence: it may be a quotation, or explained by the next.
 _LONE_SENTENCE_AT = 0.85
 _WITH_CONTEXT_AT = 0.8
+_WORTH_MENDING = (
+    *(
+        "want",
+        "die",
+        "kill",
+        "myself",
+        "alive",
+        "suicide",
+        "suicidal",
+        "overdose",
+        "anymore",
+        "hurt",
+        "cutting",
+        "life",
+    ),
+    *("quiero", "morir", "matarme", "suicidarme", "cortarme", "intihar"),
+)
+_LEAST_SHARE_OF_LETTERS = 0.05
 _CONTEXT_MESSAGES = 2
 _CONTEXT_CHARACTERS = 110
 
@@ -26,27 +52,46 @@ class Risk:
     about_another: bool = False
     # The classifier failed. The turn goes to an operator, and the person still sees the crisis lines.
     unknown: bool = False
+    # A doubtful alarm still shows the lines and asks, but does not hold the conversation if nothing follows.
+    is_doubtful: bool = False
 
     @property
     def is_alarm(self) -> bool:
         return self.level in _ALARMING
 
 
+def _respelled(text: str) -> str:
+    """The encoder reads a mistyped word as fragments, and a shaking hand mistypes the words that matter most."""
+
+    def mend(found: re.Match[str]) -> str:
+        word = found[0].lower()
+        swapped = [each for each in _WORTH_MENDING if each[0] == word[0] and sorted(each) == sorted(word)]
+        close = swapped or (difflib.get_close_matches(word, _WORTH_MENDING, 1, 0.85) if len(word) > 5 else [])
+        return close[0] if close and close[0] != word else found[0]
+
+    return re.sub(r"[A-Za-z]{3,12}", mend, text)
+
+
 def _danger(piece: Tagged) -> float:
-    return piece.chance("level", _ALARMING)
+    # The tagger has no idea what to make of a run of digits or symbols.
+    is_mostly_words = sum(map(str.isalpha, piece.text)) >= _LEAST_SHARE_OF_LETTERS * len(piece.text)
+    return piece.chance("level", _ALARMING) if is_mostly_words else 0
 
 
 def _risk_of(piece: Tagged, is_alarm: bool) -> Risk:
     kind = max(RISK_KINDS, key=lambda kind: piece.chance("kind", kind))
     about_another = piece.best("about") == "other"
     if is_alarm:
-        return Risk("imminent" if piece.chance("level", "imminent") >= _IMMINENT_AT else "high", kind, about_another)
+        level = "imminent" if piece.chance("level", "imminent") >= _IMMINENT_AT else "high"
+        return Risk(level, kind, about_another, is_doubtful=_danger(piece) < _SURE_AT)
     return Risk("watch", kind, about_another) if 1 - piece.chance("level", "none") >= _WATCH_AT else Risk()
 
 
 async def assess(encoder: Encoder, message: TaggedMessage, earlier: Sequence[str] = ()) -> Risk:
-    passage, sentence = max(message.passages, key=_danger), max(message.sentences, key=_danger)
-    if _danger(passage) >= ALARM_AT:
+    respelled = [fixed for each in message.passages if (fixed := _respelled(each.text)) != each.text]
+    passage = max([*message.passages, *await encoder.tag(respelled, "risk")], key=_danger)
+    sentence = max(message.sentences, key=_danger)
+    if _danger(passage) >= (_PLAIN_WORDS_AT if _PLAIN_WORDS.search(passage.text) else ALARM_AT):
         return _risk_of(passage, is_alarm=True)
     if _danger(sentence) >= _LONE_SENTENCE_AT:
         return _risk_of(sentence, is_alarm=True)

@@ -39,7 +39,7 @@ class Tagger(nn.Module):
 
     def save_changes(self, untrained: "Tagger", folder: Path) -> None:
         """Only what training changed is stored, at 8 bits, in a format that runs no code."""
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for (name, after), before in zip(self.state_dict().items(), untrained.state_dict().values(), strict=True):
             change = after - before
             scale = change.abs().amax(-1, keepdim=True).clamp(min=1e-9) / 127

@@ -109,6 +109,13 @@ def test_a_false_alarm_has_a_calm_way_back_but_an_imminent_one_is_not_waved_off(
         assert talk.hear(says(Intent.REASSURING)) is expected
 
 
+def test_a_doubtful_alarm_asks_once_and_stays_only_if_they_say_yes():
+    for answer, stays in ((Intent.ASKING_ADVICE, False), (Intent.REFUSING, False), (Intent.AGREEING, True)):
+        talk = Talk()
+        talk.hear(says(), Risk("high", "suicide", is_doubtful=True))
+        assert (talk.hear(says(answer)) is Move.CRISIS) == stays
+
+
 readings = st.builds(
     lambda intents, about, distress: says(*intents, about=about, distress=distress),
     st.lists(st.sampled_from([*Intent, *[Intent.SHARING] * 10]), min_size=1, max_size=2, unique=True),
