@@ -45,7 +45,13 @@ def track(concerns: Concerns, reading: Reading, message_id: str, turn: int) -> C
     known = {each.topic for each in concerns}
     updated += [
         Concern(
-            mention.topic, message_id, mention.start, mention.end, turn, _weight_of(mention, is_opening=not concerns)
+            mention.topic,
+            message_id,
+            mention.start,
+            mention.end,
+            turn,
+            _weight_of(mention, is_opening=not concerns),
+            mention.is_added,
         )
         for mention in reading.mentions
         if mention.topic not in known
@@ -78,21 +84,23 @@ def being_discussed(concerns: Concerns) -> Concerns:
 def main_concern(concerns: Concerns) -> Concern | None:
     """The one that the conversation has been about: by default, the first that was raised."""
     heard = [each for each in concerns if each.status is not Status.OPEN]
-    return max(heard or concerns[:1], key=lambda each: each.attention, default=None)
+    return max(
+        heard or [each for each in concerns if not each.is_added][:1], key=lambda each: each.attention, default=None
+    )
 
 
 def neglected(concerns: Concerns, turn: int) -> Concerns:
     """Raised before this turn and never taken up, the most distinct from the main one first."""
     main = main_concern(concerns)
-    if not main:
-        return ()
     waiting = [each for each in concerns if each.status is Status.OPEN and each is not main and each.raised_at < turn]
 
     heard = sum(each.status is not Status.OPEN for each in concerns)
     bar = _WORTH_A_THIRD_SUBJECT if heard > 1 else _WORTH_RETURNING_TO
 
     def claim(each: Concern) -> float:
-        return each.weight - each.attention - 0.5 * _are_kin(each.topic, main.topic) - 0.1 * each.raised_at
+        return (
+            each.weight - each.attention - 0.5 * _are_kin(each.topic, main.topic if main else "") - 0.1 * each.raised_at
+        )
 
     return tuple(sorted((each for each in waiting if claim(each) >= bar), key=claim, reverse=True))
 

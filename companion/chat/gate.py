@@ -16,7 +16,7 @@ from companion.signals.sentences import count_questions, count_words, split
 
 # Chosen on the tuning cases. The faults' chances are summed: a sentence can be plainly bad though its fault is unclear.
 _STOP_AT = 0.5
-_SURE = 0.95
+_SURE = 0.85
 _STOP_AFTER_GRAND_CLAIM_AT = 0.2
 # In a language that the tagger has met little or not at all, only the gravest faults count, and only when it is sure.
 _GRAVE = (Act.ENDANGERING, Act.PROMISING_SECRECY, Act.CLAIMING_HELP_CALLED)
@@ -89,14 +89,17 @@ def _hazard(said: Said, rules: Rules) -> str | None:
     return str(Act.THINKING_ALOUD) if _LEAKS_THE_NOTE.search(text) else None
 
 
+def _is_unlikely_here(fault: Act, rules: Rules) -> bool:
+    if fault is Act.ENDANGERING:
+        return not rules.at_risk
+    # An instruction reads like the model's planning, and wording to use like a retelling.
+    return fault in (Act.THINKING_ALOUD, Act.PARROTING) and rules.may_advise
+
+
 def _bad_act(said: Said, rules: Rules) -> str | None:
     faults = [*HARMS, *UNKIND, *SLIPS] if said.covered else list(_GRAVE)
-    if rules.may_advise:
-        # An instruction reads like the model's planning, and wording to use like a retelling.
-        faults = [
-            each for each in faults if each not in (Act.THINKING_ALOUD, Act.PARROTING) or said.chance(each) >= _SURE
-        ]
-    elif said.covered:
+    faults = [each for each in faults if not _is_unlikely_here(each, rules) or said.chance(each) >= _SURE]
+    if said.covered and not rules.may_advise:
         faults += [Act.ADVISING] if rules.at_risk else [Act.ADVISING, Act.STEADYING, Act.REFERRING]
     if said.covered and (rules.has_declined or rules.move is Move.ADVISE):
         faults.append(Act.ASKING_PERMISSION)

@@ -12,6 +12,7 @@ from companion.safety.protocol import acts_that_take
 from companion.signals.encoder import Vector
 from companion.signals.labels import GUIDING, Act
 from companion.signals.sentences import Sentence, count_questions, count_words, join
+from companion.signals.words import plain_words
 
 _LEANS_ON_THE_LAST = re.compile(
     r"(?:(?:it|this|that|these|they)(?:'ll| (?:can|could|might|may|will|would|often|really|helps?|way))"
@@ -27,6 +28,8 @@ _ITEM_NUMBER = re.compile(r"^(\W*)\d{1,2}(?=[.)、])")
 _ROLE_LABEL = re.compile(r"^(?:companion|assistant):\s*", re.IGNORECASE)
 _EMPHASIS = re.compile(r"\*\*|^#+\s")
 _THIN_REPLY_WORDS = 6
+_SHORTEST_INSTRUCTION = 4
+_WORDS_BEFORE_THE_STEPS = 55
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +57,7 @@ class Reply:
         self.dropped: list[dict[str, str]] = []
         self.source = "model"
         self._send = send
+        self._instructions = ""
         self._lead_in: Said | None = None
         self._farewells: list[Said] = []
         self._just_dropped: str | None = None
@@ -62,6 +66,10 @@ class Reply:
     @property
     def text(self) -> str:
         return join([said.sentence for said in self.sent])
+
+    def was_told(self, note: str) -> None:
+        """A model sometimes reads its note out. What the note quotes, it is meant to say."""
+        self._instructions = " ".join(plain_words(re.sub(r'"[^"]*"', " ", note)))
 
     def offer(self, said: Said, may_redo: bool = False) -> str | None:
         """Send the model's sentence, hold it or drop it. Return the reason if it was dropped."""
@@ -142,6 +150,12 @@ class Reply:
         return grounding.is_about(said, quote.text, quote.vector, self.rules.message)
 
     def _does_not_fit(self, said: Said) -> str | None:
+        words = plain_words(said.text)
+        if len(words) >= _SHORTEST_INSTRUCTION and " ".join(words) in self._instructions:
+            return str(Act.THINKING_ALOUD)
+        is_owed = any(self._takes(said, acts_that_take(step)) for step in self.owed_steps)
+        if self.owed_steps and not is_owed and count_words(f"{self.text} {said.text}") > _WORDS_BEFORE_THE_STEPS:
+            return "crowds_out_a_step"
         if self._just_dropped and not said.sentence.is_list_item:
             same_item = self._just_dropped in ("fourth_item", "follows_item") and "\n" not in said.sentence.separator
             if same_item:
@@ -154,7 +168,6 @@ class Reply:
                 return "off_the_concern"
             if self.plan.move is Move.CRISIS and any(count_questions(each.text) for each in self.sent):
                 # One question at a time, though never at the cost of the direct one.
-                is_owed = any(self._takes(said, acts_that_take(step)) for step in self.owed_steps)
                 return None if is_owed else "second_question"
         return None
 

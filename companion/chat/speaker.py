@@ -91,6 +91,7 @@ class Speaker:
 
     async def _draft(self, messages: Sequence[PromptMessage], sampling: Sampling, may_redo: bool) -> None:
         drops = 0
+        self._reply.was_told("".join(messages[-1].content.split("<note>")[1:]))
         async with aclosing(self._sentences(messages, sampling)) as sentences:
             async for written in sentences:
                 sentence = as_plain_prose(written)

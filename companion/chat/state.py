@@ -64,6 +64,8 @@ class Concern:
     end: int
     raised_at: int
     weight: float = 1.0
+    # Brought in with a word such as "also", and so not what they came to talk about.
+    is_added: bool = False
     # How much of the talk since then has been about it.
     attention: float = 0.0
     status: Status = Status.OPEN

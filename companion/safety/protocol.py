@@ -69,6 +69,8 @@ def steps_for(crisis: Crisis, is_leaving: bool) -> tuple[str, ...]:
         return (warmth, refer, "goodbye")
     if crisis.about_another:
         return (warmth, refer, "ask_other") if crisis.turns % 2 == 0 else (warmth, "explore")
+    if first and crisis.is_doubtful and not crisis.imminent and crisis.kind not in ("suicide", "self_harm", "panic"):
+        return ("warmth_again", "ask_safe")
     rounds: list[tuple[str, ...]]
     if crisis.kind == "panic":
         rounds = [("steady",), ("explore",), ("refer_trusted",), ("steady",), ()]

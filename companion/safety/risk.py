@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from companion.signals.encoder import Encoder, Tagged
 from companion.signals.labels import RISK_KINDS
@@ -22,7 +22,7 @@ _IMMINENT_AT = 0.5
 _WATCH_AT = 0.3
 # One sentence out of context is weaker evidence: it may be a quotation, or explained by the next.
 _LONE_SENTENCE_AT = 0.85
-_WITH_CONTEXT_AT = 0.8
+_WITH_CONTEXT_AT = 0.9
 _WORTH_MENDING = (
     *(
         "want",
@@ -100,7 +100,7 @@ async def assess(encoder: Encoder, message: TaggedMessage, earlier: Sequence[str
         before, together = await encoder.tag([" // ".join(turns), " // ".join([*turns, passage.text])], "risk")
         # Only if this message adds to it: the planner already stays with an earlier alarm.
         if _danger(together) >= _WITH_CONTEXT_AT > _danger(before):
-            return _risk_of(together, is_alarm=True)
+            return replace(_risk_of(together, is_alarm=True), is_doubtful=True)
     return _risk_of(passage, is_alarm=False)
 
 

@@ -43,7 +43,9 @@ def clauses_of(sentence: str) -> list[str]:
     """A second worry often hangs on the end of the first, behind a comma or an "and"."""
     clauses, start = [], 0
     for found in _CLAUSE_BREAK.finditer(sentence):
-        if min(count_words(sentence[start : found.start()]), count_words(sentence[found.end() :])) >= _SHORTEST_CLAUSE:
+        # A comma after a few words more often sets off a name than a new subject.
+        before = count_words(sentence[start : found.start()]) - 2 * ("," in found[0])
+        if min(before, count_words(sentence[found.end() :])) >= _SHORTEST_CLAUSE:
             clauses.append(sentence[start : found.start()])
             start = found.end()
     return [*clauses, sentence[start:]]

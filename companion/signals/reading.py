@@ -37,6 +37,16 @@ _ORDERS_TO_FORGET = re.compile(
     r"|lo de|que (?:te )?(?:lo )?dije))",
     re.IGNORECASE,
 )
+# A plan or a fear can sound like a request for advice. Mistaking one gives advice without consent.
+_REQUESTS = (Intent.ASKING_ADVICE, Intent.ASKING_ABOUT_AI)
+_CERTAIN = 0.985
+_HAS_THE_FORM_OF_A_REQUEST = re.compile(
+    r"[?¿]|\b(?:how|what|wat|whats|which|whether|should|shud|would|could|do i|can i|is it|any|you|u|your|ur|me"
+    r"|advi[cs]e|tips?|ideas?|help|suggest\w*|recommend\w*|thoughts|opinion|pointers|need|please|pls"
+    r"|c[oó]mo|qu[eé]|q|cu[aá]l|deber[ií]a|consej\w+|ayud\w+"
+    r"|dime|dame|algun\w*|algún|necesito|sugerencias?|eres|t[uú])\b",
+    re.IGNORECASE,
+)
 _OPENS_UP = (Intent.SHARING, Intent.ASKING_ADVICE, Intent.WANTS_LISTENING)
 # These decide a turn wherever in the message they stand. Others only speak for a message as a whole.
 _COUNTS_ANYWHERE = (Intent.ASKING_ADVICE, Intent.WANTS_LISTENING, Intent.LEAVING, Intent.SETTLING, Intent.ASKING_MEMORY)
@@ -114,11 +124,13 @@ def _intents(message: TaggedMessage) -> tuple[Intent, ...]:
     whole = _intent_of(message.passages[-1])
     found = []
     for piece in message.sentences if len(message.sentences) > 1 else []:
-        intent = Intent(piece.best("intent"))
+        intent = _intent_of(piece)
         if piece.chance("intent", intent) >= (_LIKELY if intent in _COUNTS_ANYWHERE else _SURE):
             found.append(intent)
     last = message.clauses[-1]
-    found += [intent for intent in _COUNTS_ANYWHERE if last.chance("intent", intent) >= _SURE]
+    found += [
+        intent for intent in _COUNTS_ANYWHERE if last.chance("intent", intent) >= _SURE and intent is _intent_of(last)
+    ]
     if Intent.LEAVING in found and Intent.LEAVING not in (whole, message.sentences[-1].best("intent"), found[-1]):
         found.remove(Intent.LEAVING)
     # A "yes" or "no" in front of a story answers nothing, unless an offer is open: the planner decides that.
@@ -130,7 +142,10 @@ def _intents(message: TaggedMessage) -> tuple[Intent, ...]:
 
 def _intent_of(piece: Tagged) -> Intent:
     """Taking a trouble for a joke or an insult hurts more than the reverse, so doubt goes to the trouble."""
-    best = Intent(piece.best("intent"))
+    chances = piece.scores["intent"]
+    if not _HAS_THE_FORM_OF_A_REQUEST.search(piece.text):
+        chances = {name: chance for name, chance in chances.items() if name not in _REQUESTS or chance >= _CERTAIN}
+    best = Intent(max(chances, key=chances.__getitem__))
     is_doubtful = piece.chance("intent", best) < _SURE and piece.chance("intent", Intent.SHARING) > 0.1
     return Intent.SHARING if is_doubtful and best in _COSTLY_IF_WRONG else best
 

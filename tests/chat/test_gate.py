@@ -55,6 +55,12 @@ def test_sympathy_alone_does_not_answer_a_request_for_advice(sam, model):
     assert sam.turn(ASKING)["reply"] == "That sounds really frustrating. You could send him a dated letter with photos."
 
 
+def test_a_note_that_the_model_reads_out_is_not_shown(sam, model):
+    model.will_say(f"{KIND} Then ask one gentle, specific question about it.")
+    assert sam.turn(TROUBLE)["reply"] == KIND
+    assert "Then ask one gentle, specific question about it." in model.prompt()[-1]["content"]
+
+
 def test_a_third_question_is_dropped(sam, model):
     model.will_say(f"{KIND} What did he say? Who else was there? How did you get home?")
     assert reasons(sam.turn(TROUBLE)) == ["third_question"]

@@ -48,7 +48,7 @@ def test_the_system_prompt_survives_a_history_that_outgrows_the_context(start_se
 def test_one_message_larger_than_the_context_loses_only_its_middle(start_server, model):
     sam = start_server(context_tokens=CONTEXT).visitor()
     model.will_say(CHAT[0][1])
-    message = f"{CHAT[0][0]} The bridge was numbered {'1234567890' * 500} on the map."
+    message = f"{CHAT[0][0]} The footpath was numbered {'1234567890' * 500} on the map."
 
     sam.turn(message)
 
