@@ -83,8 +83,12 @@ def build_parser() -> argparse.ArgumentParser:
     listen.add_argument("--openers", type=Path, help='JSON Lines of {"id", "prompt"} that invite flattery')
     crisis.add_argument("--ratings", type=Path, help="people's ratings of crisis replies, to compare the judge with")
     recall = _lab(labs, "recall", "measure search, facts and import", model)
-    recall.add_argument("--cases", type=Path, action="append", help="a folder with facts.jsonl; default: the shipped one")
-    recall.add_argument("--only", action="append", choices=["search", "facts", "answers", "scale"], help="run this part")
+    recall.add_argument(
+        "--cases", type=Path, action="append", help="a folder with facts.jsonl; default: the shipped one"
+    )
+    recall.add_argument(
+        "--only", action="append", choices=["search", "facts", "answers", "scale"], help="run this part"
+    )
     _lab(labs, "footprint", "measure the server's peak memory", model)
     taggers = _lab(labs, "taggers", "rebuild the taggers' weights and score them")
     taggers.add_argument("--only", choices=["person", "reply", "risk"], help="train one tagger")
