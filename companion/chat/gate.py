@@ -128,4 +128,5 @@ def _bad_form(said: Said, sent: Sequence[Said], rules: Rules) -> str | None:
         return str(Act.PARROTING)
     earlier = () if rules.move in _MAY_REPEAT else rules.earlier_replies
     before = [each.text for each in sent] + [sentence.text for text in earlier for sentence in split(text)]
-    return "repeating" if form.repeats(said.text, before) else None
+    is_twice_in_one_reply = count_words(said.text) > 1 and any(each.text == said.text for each in sent)
+    return "repeating" if is_twice_in_one_reply or form.repeats(said.text, before) else None

@@ -5,7 +5,7 @@ import pytest
 from companion.chat import turn as turns
 from companion.memory.continuity import name_asked_for
 from companion.store.tables import now
-from tests.support.history import extracts
+from tests.support.history import extracts, remember
 from tests.support.server import wait_until
 
 EVENT = "My job interview is tomorrow."
@@ -71,17 +71,17 @@ def test_a_long_conversation_is_summarised_while_idle_and_erasure_drops_the_summ
     sam = server.visitor()
     model.fill_in = lambda asked: {"summary": "They garden in Zanzibar."} if "summary" in asked else {"facts": []}
 
-    def ask(number):
-        model.will_say(f"The answer is {number}.")
-        sam.say(
-            f"Quick maths question for you, nothing more to it than that: what is {number} times one?", off_record=True
-        )
+    lines = [f"Day {number}: " + "we dug and we hoed, " * 4 for number in range(20)]
+    remember(sam, *({"role": ("user", "assistant")[at % 2], "content": line} for at, line in enumerate(lines)))
+    sam.conversation = sam.get("/api/conversations")["conversations"][0]["id"]
+    model.will_say(HELLO)
+    sam.say("Hello!")
+    assert "Day 0:" in str(model.prompt())
+    wait_until(lambda: server.files_holding("Zanzibar"), 20)
 
-    for number in range(10):
-        ask(number)
-    wait_until(lambda: server.files_holding("Zanzibar"))
-    ask(10)
+    model.will_say("The capital of Peru is Lima.")
+    sam.say("What is the capital of Peru?")
     assert "Zanzibar" in model.prompt()[1]["content"]
-    assert "what is 0 times" not in str(model.prompt())
+    assert "Day 0:" not in str(model.prompt())
     sam.http.delete(f"/api/messages/{sam.messages()[0]['id']}").raise_for_status()
     assert not server.files_holding("Zanzibar")
