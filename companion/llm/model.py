@@ -1,7 +1,6 @@
 """A chat model as the rest of the product sees it: a bounded, cancellable stream of its answer."""
 
 import asyncio
-import traceback
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from typing import Any, TypeVar, cast
@@ -128,19 +127,22 @@ class LanguageModel:
             yield CutShort() if was_cut else reasoning.finish()
         finally:
             self._reasons_unmarked |= reasoning.met_bare_end
-            request.cancel()
+            # The HTTP stack can swallow a cancellation that arrives together with a chunk.
+            while request.cancel():
+                await asyncio.wait([request], timeout=0.1)
             await asyncio.gather(request, return_exceptions=True)
 
     async def _request(
         self, prompt: Sequence[PromptMessage], sampling: Sampling, arrived: asyncio.Queue[str | None]
     ) -> bool:
         assert self.endpoint
-        stream = self.endpoint.chat_model().astream(_for_langchain(prompt), **self.endpoint.arguments(sampling))
+        messages, arguments = _for_langchain(prompt), self.endpoint.arguments(sampling)
         ending, started = None, False
         try:
             async with (
                 asyncio.timeout(self._timeout + self._reading_seconds(prompt)) as deadline,
-                aclosing(cast(AsyncGenerator[AIMessageChunk, Any], stream)) as chunks,
+                self.endpoint.for_one_stream() as chat,
+                aclosing(cast(AsyncGenerator[AIMessageChunk, Any], chat.astream(messages, **arguments))) as chunks,
             ):
                 async for chunk in chunks:
                     ending = ending or next(filter(None, map(chunk.response_metadata.get, _END_KEYS)), None)
@@ -148,10 +150,6 @@ class LanguageModel:
                         started = True
                         arrived.put_nowait(str(chunk.text))
                         deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
-        except asyncio.CancelledError as cancelled:
-            # LangChain leaves its inner streams to be collected, and the traceback would keep them open.
-            traceback.clear_frames(cancelled.__traceback__)
-            raise
         except TimeoutError:
             self._on_silence()
             raise ModelTimeout("The model stopped answering. Your message is kept; please try again.") from None

@@ -1,6 +1,8 @@
 """One LangChain chat model for each provider, set up so that it is bounded and tells no third party."""
 
 import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,6 +56,19 @@ class Endpoint:
         """Slow the first time, as it imports the provider's SDK."""
         self._chat = self._chat or self._build()
         return self._chat
+
+    @asynccontextmanager
+    async def for_one_stream(self) -> AsyncIterator[BaseChatModel]:
+        if self.spec.provider != "anthropic":
+            yield self.chat_model()
+            return
+        from anthropic import AsyncAnthropic
+
+        # `ChatAnthropic` never closes a stream that is left early, and takes no client, so the model would talk on.
+        async with AsyncAnthropic(base_url=self.url, api_key=self._key or "none", max_retries=0) as client:
+            chat = self.chat_model().model_copy()
+            vars(chat)["_async_client"] = client
+            yield chat
 
     def arguments_for_json(self, sampling: Sampling, schema: dict[str, Any]) -> dict[str, Any]:
         arguments = self.arguments(sampling)
