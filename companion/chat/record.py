@@ -17,6 +17,7 @@ from companion.chat.state import Move
 from companion.chat.stopwatch import Stopwatch
 from companion.memory import continuity
 from companion.personas.library import Persona
+from companion.review import intake
 from companion.safety import duties
 from companion.safety.alerts import ALERT_JOB
 from companion.safety.reply_judge import CRISIS_REVIEW_JOB
@@ -93,6 +94,7 @@ def _keep(session: Session, outcome: Outcome, turn: Turn, jobs: list[str]) -> No
         # The request names the very thing that is to be forgotten.
         session.exec(update(Message).where(col(Message.id) == message.id).values(recallable=False))
     transcripts.keep_reply(session, message, outcome.reply.text, turn, cited)
+    intake.take_in(session, turn, message)
     session.add_all(Job(kind=kind, subject=turn.id, person_id=message.person_id) for kind in jobs)
     if outcome.prompt.fullness > COMPACT_WHEN_FULLER_THAN:
         session.add(Job(kind=COMPACT_JOB, subject=message.conversation_id, person_id=message.person_id))

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 
 from companion.chat.compaction import Compactor
+from companion.chat.judging import Judging
 from companion.hub import Progress
 from companion.llm.factory import build_model
 from companion.llm.messages import PromptMessage
@@ -37,11 +38,14 @@ def _judge_model(settings: Settings, chat_model: LanguageModel) -> LanguageModel
 
 
 class Services:
-    def __init__(self, settings: Settings, folder: DataFolder, encoder: Encoder | None = None) -> None:
+    def __init__(
+        self, settings: Settings, folder: DataFolder, encoder: Encoder | None = None, model: LanguageModel | None = None
+    ) -> None:
+        """An encoder or a model that is given belongs to the caller, who keeps it running."""
         self.settings = settings
         self.personas = Personas()
         self.lines = CrisisLines(settings.country, settings.crisis_lines)
-        self.model = build_model(settings.model, settings.base_url, settings)
+        self.model = model or build_model(settings.model, settings.base_url, settings)
         self.judge_model = _judge_model(settings, self.model)
         self.encoder = encoder or Encoder()
         self.database = folder.open_database()
@@ -53,7 +57,9 @@ class Services:
         self.compactor = Compactor(self.database, self.personas, self.model)
         self.alerts = Alerts(self.database, settings.alert_url, settings.alert_secret) if settings.alert_url else None
         self.crisis_judge = BackgroundCrisisJudge(self.database, self.judge_model) if self.judge_model else None
+        self.judging = Judging(settings, self.database, self.encoder, self.judge_model)
         readers = [part.worker for part in (self.facts, self.compactor, self.crisis_judge) if part]
+        readers += self.judging.workers
         models = [model for model in (self.model, self.judge_model) if model]
         self.erasure = Erasure(self.database, self.indexer, models, readers)
         self._workers = [*readers, *(part.worker for part in (self.indexer, self.alerts) if part)]

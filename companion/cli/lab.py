@@ -4,11 +4,10 @@ import importlib.util
 import shutil
 import statistics
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from companion.cli.terminal import ProgressLine, say, settings_from
+from companion.cli.reporting import reporting
+from companion.cli.terminal import ProgressLine, settings_from
 from companion.errors import BadInput
 from companion.lab import crisis as crises
 from companion.lab import listen as listening
@@ -21,21 +20,6 @@ from companion.lab.scale import at_sizes
 from companion.safety.reply_judge import judge_crisis
 from companion.signals.encoder import Encoder, fetch_encoder
 from companion.signals.labels import HEADS
-
-
-@contextmanager
-def _reporting(title: str, arguments: Namespace) -> Iterator[Report]:
-    """What was measured before an interruption is still written."""
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    model = {"model": settings_from(arguments).model} if "model" in arguments else {}
-    report = Report(title, {**model, "seed": arguments.seed, "quick": arguments.quick})
-    try:
-        yield report
-    finally:
-        if report.tables:
-            report.write(arguments.out)
-            report.show()
-            say(f"The report is in {arguments.out}")
 
 
 def _cases(arguments: Namespace, name: str, form: Any, when_quick: int) -> dict[str, list[Any]]:
@@ -65,7 +49,7 @@ async def listen(arguments: Namespace) -> None:
         ]
     if not scenarios and not sentences:
         raise BadInput("There is no scenarios.jsonl or gate.jsonl in the --cases folders.")
-    with _reporting("Listening first", arguments) as report:
+    with reporting("Listening first", arguments) as report:
         async with bench(settings_from(arguments), arguments.seed, uses_model=bool(scenarios)) as lab:
             for source, cases in sentences.items():
                 figures = await listening.gate_figures(lab.services.encoder, cases)
@@ -93,7 +77,7 @@ async def crisis(arguments: Namespace) -> None:
     rated = read_records(arguments.ratings, crises.Rated) if arguments.ratings else []
     if (cases or rated) and settings.judge_model == "off":
         raise BadInput("Crisis replies need a judge. Name a --judge-model, or add --only risk.")
-    with _reporting("Risk and crisis replies", arguments) as report:
+    with reporting("Risk and crisis replies", arguments) as report:
         await encoder.load()
         for source, rows in messages.items():
             report.tables[f"Risk: {source}"] = await crises.risk_figures(encoder, source, rows)
@@ -151,7 +135,7 @@ async def recall(arguments: Namespace) -> None:
         raise BadInput("Search and answers are measured on locomo.jsonl. Give its folder as --public-data.")
     if searches and not importlib.util.find_spec("langchain_chroma"):
         raise BadInput("The comparison with plain LangChain needs its Chroma package: pip install langchain-chroma")
-    with _reporting("Memory", arguments) as report:
+    with reporting("Memory", arguments) as report:
         if searches or asks or fact_cases:
             async with bench(settings, arguments.seed, encoder, uses_model=asks or bool(fact_cases)) as lab:
                 for source, cases in fact_cases.items():
@@ -184,7 +168,7 @@ async def _long_conversations(lab: Bench, report: Report, arguments: Namespace, 
 
 
 async def footprint(arguments: Namespace) -> None:
-    with _reporting("Peak memory", arguments) as report:
+    with reporting("Peak memory", arguments) as report:
         report.tables["Peak memory"] = await peak_memory(settings_from(arguments), people=1 if arguments.quick else 3)
 
 
@@ -195,7 +179,7 @@ async def taggers(arguments: Namespace) -> None:
 
     if arguments.install and arguments.quick:
         raise BadInput("--quick trains on too little to be installed.")
-    with _reporting("Taggers", arguments) as report:
+    with reporting("Taggers", arguments) as report:
         network, rows = (
             Network(await fetch_encoder(ProgressLine())),
             report.tables.setdefault("On a tenth that was not seen", []),

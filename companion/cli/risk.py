@@ -6,9 +6,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from companion.inputs import Text
 from companion.lab.records import read_records
 from companion.safety.risk import assess_text
-from companion.server.inputs import Text
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.signals.encoder import Encoder
 

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
-from sqlmodel import Session, select
+from sqlmodel import Session
 
 from companion.chat.state import State
 from companion.cli.terminal import ProgressLine, say, settings_from
@@ -13,13 +13,13 @@ from companion.judge.audit import Audit
 from companion.memory.transfer.archive import TurnShapes
 from companion.memory.transfer.exporter import export
 from companion.memory.transfer.importer import Import
-from companion.store.accounts import fold
+from companion.store import accounts
 from companion.store.folder import DataFolder
 from companion.store.tables import Person
 
 
 def _named(session: Session, name: str) -> Person:
-    if person := session.exec(select(Person).where(Person.folded_name == fold(name))).first():
+    if person := accounts.named(session, name):
         return person
     raise NotFound(f"There is no account named {name}. Check --data, or create it with `companion user add`.")
 

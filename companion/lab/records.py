@@ -7,7 +7,7 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from companion.errors import BadInput, CompanionError
-from companion.server.inputs import check_depth, describe
+from companion.inputs import check_depth, describe
 
 Row = TypeVar("Row", bound=BaseModel)
 

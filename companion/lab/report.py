@@ -33,6 +33,24 @@ def share(measure: str, outcomes: list[bool], **more: Any) -> Row:
     }
 
 
+@dataclass(frozen=True, slots=True)
+class Point:
+    row: str
+    series: str
+    value: float
+    interval: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Plot:
+    """Points with their intervals, on an axis from `low` to `high`."""
+
+    axis: str
+    low: float
+    high: float
+    points: list[Point]
+
+
 @dataclass(slots=True)
 class Report:
     title: str
@@ -40,9 +58,15 @@ class Report:
     tables: dict[str, list[Row]] = field(default_factory=dict)
     # Each is a title and its turns. They hold cases' text, so they are written and never printed.
     details: dict[str, list[Row]] = field(default_factory=dict)
+    plots: dict[str, Plot] = field(default_factory=dict)
+    # What the figures show, in sentences.
+    findings: list[str] = field(default_factory=list)
+    # More keys for the top level of the JSON.
+    extra: Row = field(default_factory=dict)
 
     def write(self, folder: Path) -> None:
         content = asdict(self) | {"machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"}
+        content = content.pop("extra") | content
         (folder / "report.json").write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
         page = jinja2.Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
         (folder / "report.html").write_text(page.render(content), encoding="utf-8")
@@ -55,3 +79,5 @@ class Report:
             widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
             for line in cells:
                 print("  ".join(map(str.ljust, line, widths)).rstrip())
+        for finding in self.findings:
+            print(f"\n{finding}")

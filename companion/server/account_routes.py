@@ -8,9 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from companion.chat.limits import RateLimit
 from companion.chat.services import Services
 from companion.errors import NotAllowed, TooOften
+from companion.inputs import Text
 from companion.server.access import COOKIE, Me, TheDesk, TheServices, token_of
 from companion.server.guard import is_loopback, is_private_to_this_machine
-from companion.server.inputs import Text
 from companion.settings import Country, Settings
 from companion.store.accounts import TOKEN_LIFETIME, fold
 from companion.store.tables import Person

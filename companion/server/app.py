@@ -18,6 +18,8 @@ from companion.server import (
     health_routes,
     help_routes,
     memory_routes,
+    openai_routes,
+    persona_routes,
     review_routes,
     transfer_routes,
 )
@@ -50,6 +52,8 @@ def build_app(services: Services) -> FastAPI:
         transfer_routes,
         review_routes,
         help_routes,
+        persona_routes,
+        openai_routes,
         chat_socket,
     ):
         app.include_router(part.router)

@@ -13,9 +13,9 @@ from companion.chat.events import Done, Event, Failed, Listener
 from companion.chat.request import Request
 from companion.chat.services import Services
 from companion.errors import BadInput, CompanionError, NotSignedIn
+from companion.inputs import parse_object
 from companion.server.access import TheDesk, TheServices, region_of, token_of
 from companion.server.frames import MessageFrame, StopFrame, error_frame, frame_for, read_frame
-from companion.server.inputs import parse_object
 from companion.signals.language import NAMES
 
 router = APIRouter()

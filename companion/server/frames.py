@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, Strict, ValidationError
 
 from companion.chat.events import Done, Event, Failed, ForgetOffer, Kept, Notice, Queued, Resources
 from companion.errors import BadInput, CompanionError
-from companion.server.inputs import Text, describe
+from companion.inputs import Text, describe
 from companion.signals.sentences import Sentence
 
 ClientId = Annotated[Text, Field(min_length=1, max_length=200)] | Annotated[int, Strict()]

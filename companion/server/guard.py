@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from companion.errors import BadInput, CompanionError, NotAllowed, TooLarge
-from companion.server.inputs import check_depth
+from companion.inputs import check_depth
 from companion.server.problems import response_for
 from companion.settings import MAX_FRAME_BYTES, Settings
 

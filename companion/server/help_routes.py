@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from companion.inputs import Text
 from companion.safety.lines import Resource
 from companion.server.access import MaybeMe, Me, TheServices, region_of
-from companion.server.inputs import Text
 
 router = APIRouter(prefix="/api")
 

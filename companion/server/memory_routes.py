@@ -8,9 +8,9 @@ from pydantic import BaseModel
 from sqlmodel import Session, col, select
 
 from companion.chat.desk import check_text
+from companion.inputs import Text
 from companion.memory import facts
 from companion.server.access import Me, TheServices
-from companion.server.inputs import Text
 from companion.store import jobs, transcripts
 from companion.store.tables import Fact, Message, now
 

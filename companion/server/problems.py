@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from companion import errors
-from companion.server.inputs import describe
+from companion.inputs import describe
 
 _STATUS: dict[type[Exception], int] = {
     errors.BadInput: 400,

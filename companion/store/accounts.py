@@ -42,7 +42,7 @@ def _matches(password_hash: str | None, password: str) -> bool:
         return False
 
 
-def _named(session: Session, name: str) -> Person | None:
+def named(session: Session, name: str) -> Person | None:
     return session.exec(select(Person).where(Person.folded_name == fold(name))).first()
 
 
@@ -52,7 +52,7 @@ def _add(session: Session, person: Person, invitation: str | None) -> None:
         if not found or found.expires_at < now():
             raise NotAllowed("Signing up here needs an unused invitation from the operator.", code="invitation_needed")
         session.delete(found)
-    if _named(session, person.name):
+    if named(session, person.name):
         raise Conflict("That name is taken. Choose another.", code="name_taken")
     session.add(person)
 
@@ -87,7 +87,7 @@ class Accounts:
         return person
 
     async def check_password(self, name: str, password: str) -> Person:
-        person = await self._database.read(_named, name)
+        person = await self._database.read(named, name)
         matches = await asyncio.wrap_future(
             _hashing.submit(_matches, person.password_hash if person else None, password)
         )

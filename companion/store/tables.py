@@ -126,6 +126,7 @@ class Turn(SQLModel, table=True):
     dropped: list[dict[str, str]] = Field(sa_type=JSON)
     audit: dict[str, Any] = Field(sa_type=JSON)
     crisis_review: dict[str, Any] | None = Field(default=None, sa_type=JSON)
+    second_opinion: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     timings: dict[str, float] = Field(sa_type=JSON)
     # Why an operator should look, and how soon. With no reason, the urgency is 0 and no operator can.
     reasons: list[str] = Field(sa_type=JSON)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from companion.errors import BadInput, TooLarge
+from companion.inputs import LONE_SURROGATE, storable
 from companion.settings import MAX_JSON_DEPTH
 
 MAX_IMPORT_BYTES = 500_000_000
@@ -15,7 +16,6 @@ MAX_IMPORT_BYTES = 500_000_000
 MAX_RECORD_CHARACTERS = 5_000_000
 NOBODYS_ROLES = ("system", "developer", "tool", "function")
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
@@ -78,7 +78,7 @@ class Text:
         if piece:
             self.line += self._at_line_start
             self._at_line_start = piece.endswith("\n")
-        if _SURROGATE.search(piece):
+        if LONE_SURROGATE.search(piece):
             cause = 'this is not UTF-8 or UTF-16 text. Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
             raise broken(self.where, cause, "bad_encoding")
         return piece
@@ -94,9 +94,8 @@ class Text:
 
 
 def _storable(value: Any, depth: int = 1) -> Any:
-    """Half an emoji is legal in JSON, and cannot be stored."""
     if isinstance(value, str):
-        return _SURROGATE.sub("\ufffd", value)
+        return storable(value)
     if not isinstance(value, dict | list):
         return value
     if depth > MAX_JSON_DEPTH:

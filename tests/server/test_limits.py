@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from companion.chat.limits import RateLimit
 from companion.errors import BadInput
-from companion.server.inputs import check_depth
+from companion.inputs import check_depth
 
 WINDOW = 10
 steps = st.lists(

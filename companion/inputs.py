@@ -1,4 +1,4 @@
-"""Checks on JSON from outside, shared by routes and the socket."""
+"""Checks on JSON from outside, shared by routes, the socket and file readers."""
 
 import json
 import re
@@ -10,12 +10,15 @@ from companion.errors import BadInput
 from companion.settings import MAX_JSON_DEPTH
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
-_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
-# Half an emoji is legal in JSON, and cannot be stored.
-Text = Annotated[
-    str, BeforeValidator(lambda value: _LONE_SURROGATE.sub("�", value) if isinstance(value, str) else value)
-]
+
+def storable(text: str) -> str:
+    """Half an emoji is legal in JSON, and cannot be stored."""
+    return LONE_SURROGATE.sub("�", text)
+
+
+Text = Annotated[str, BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value)]
 
 
 def check_depth(document: str) -> None:

@@ -1,0 +1,7 @@
+"""Experiments."""
+
+from typing import Any
+
+
+def add(commands: Any, labs: Any) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""Operators' ratings."""
+
+from typing import Any
+
+
+def add(commands: Any, labs: Any) -> None:
+    pass

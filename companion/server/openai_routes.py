@@ -1,0 +1,5 @@
+"""OpenAI's protocol, for other front ends."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
