@@ -16,6 +16,7 @@ from companion.chat.services import Services
 from companion.chat.state import Move
 from companion.chat.turn import TurnUnderWay
 from companion.errors import BadInput, CompanionError, StorageFull, TooLarge, TooOften
+from companion.personas.library import Persona
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.signals.sentences import split
 from companion.store import transcripts
@@ -98,7 +99,7 @@ class Desk:
     async def _answer(self, run: Run) -> Done:
         services, request = self._services, run.request
         check_text(request.text)
-        persona = services.personas.get(request.persona)
+        persona = request.persona if isinstance(request.persona, Persona) else services.personas.get(request.persona)
         known = await services.database.read(transcripts.find_by_client_id, request.person.id, request.client_id)
         if known and (done := await self._replay(run, known)):
             return done

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from companion.personas.library import Persona
 from companion.safety.lines import CrisisLines, Resource
 from companion.store.tables import Person
 
@@ -12,7 +13,8 @@ class Request:
     client_id: str
     text: str
     conversation: str | None = None
-    persona: str | None = None
+    # An id, or from developers' tools a draft that is used as it is. None keeps the conversation's.
+    persona: str | Persona | None = None
     off_record: bool = False
     # What the page and the browser say, for when the person has not.
     language: str = "en"

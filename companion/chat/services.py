@@ -16,7 +16,7 @@ from companion.memory.facts import FactKeeper
 from companion.memory.indexer import Indexer
 from companion.memory.recall import Recall
 from companion.memory.search import Search
-from companion.personas.library import Personas
+from companion.personas.library import Personas, personas_folder
 from companion.safety.alerts import Alerts
 from companion.safety.lines import CrisisLines
 from companion.safety.reply_judge import BackgroundCrisisJudge
@@ -43,7 +43,7 @@ class Services:
     ) -> None:
         """An encoder or a model that is given belongs to the caller, who keeps it running."""
         self.settings = settings
-        self.personas = Personas()
+        self.personas = Personas(personas_folder(settings))
         self.lines = CrisisLines(settings.country, settings.crisis_lines)
         self.model = model or build_model(settings.model, settings.base_url, settings)
         self.judge_model = _judge_model(settings, self.model)

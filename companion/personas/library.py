@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from companion.errors import NotFound, SetupError
 from companion.folders import PROMPTS
+from companion.settings import Settings
 
 DEFAULT_PERSONA = "companion"
 
@@ -42,10 +43,24 @@ def _load(path: Path, empathy: str) -> Persona:
     return Persona(path.stem, file.name, f"{file.voice.strip()} {empathy}")
 
 
+def personas_folder(settings: Settings) -> Path:
+    return (settings.personas or settings.data / "personas").expanduser()
+
+
 class Personas:
-    def __init__(self, prompts: Path = PROMPTS) -> None:
-        empathy = (prompts / "empathy.md").read_text(encoding="utf-8-sig").strip()
-        self.all = {path.stem: _load(path, empathy) for path in sorted((prompts / "personas").glob("*.toml"))}
+    def __init__(self, folder: Path | None = None) -> None:
+        self._empathy = (PROMPTS / "empathy.md").read_text(encoding="utf-8-sig").strip()
+        files = [*sorted((PROMPTS / "personas").glob("*.toml")), *(sorted(folder.glob("*.toml")) if folder else ())]
+        self.all = {path.stem: _load(path, self._empathy) for path in files}
+
+    def resolve(self, reference: str) -> Persona:
+        """`ID`, `ID@VERSION`, or the path of a persona file or card. For developers' tools only."""
+        if Path(reference).suffix and Path(reference).is_file():
+            return _load(Path(reference), self._empathy)
+        persona_id, _, version = reference.partition("@")
+        if (persona := self.get(persona_id)).version.startswith(version):
+            return persona
+        raise NotFound(f"{persona_id} has no version {version}.")
 
     def get(self, persona_id: str | None = None) -> Persona:
         if persona := self.all.get(persona_id or DEFAULT_PERSONA):
