@@ -9,6 +9,7 @@ from companion.chat.prompt import Prompt, build_prompt
 from companion.llm.model import LanguageModel
 from companion.memory.extraction import wording
 from companion.personas.library import Persona, Personas
+from companion.personas.lore import room_for_asides
 from companion.store.database import Database
 from companion.store.jobs import Worker
 from companion.store.tables import Summary
@@ -26,7 +27,8 @@ class _Summarised(BaseModel):
 
 def prompt_for(persona: Persona, context: Context, message: str, model: LanguageModel) -> Prompt:
     summary = summary_note(context.summary, context.state.language) if context.summary else ""
-    return build_prompt(persona.system_prompt, context.history, message, model.context_tokens, summary)
+    tokens = model.context_tokens - room_for_asides(persona)
+    return build_prompt(persona.system_prompt, context.history, message, tokens, summary)
 
 
 class Compactor:
@@ -41,8 +43,7 @@ class Compactor:
         context = await self._database.read(load_context, conversation_id, 0)
         if len(context.history) <= _EXCHANGES_KEPT:
             return
-        last = context.history[-1].turn
-        persona = self._personas.all.get(last.persona if last else "") or self._personas.get()
+        persona = self._personas.find(context.persona) or self._personas.get()
         prompt = prompt_for(persona, context, "", self._model)
         if prompt.fullness < COMPACT_WHEN_FULLER_THAN - 0.1:
             return

@@ -19,6 +19,8 @@ class Context:
     summary: str
     # What the history's notes and the state's concerns point to, by id.
     cited: dict[str, Message | Fact]
+    # The id of the one that spoke last.
+    persona: str | None = None
 
 
 def load_context(session: Session, conversation_id: str, before: float = float("inf")) -> Context:
@@ -38,4 +40,4 @@ def load_context(session: Session, conversation_id: str, before: float = float("
     cited: dict[str, Message | Fact] = {each.id: each for each in messages} | {each.id: each for each in facts}
     # A concern that was forgotten or corrected is never brought back.
     state = replace(state, concerns=tuple(each for each in state.concerns if each.message_id in cited))
-    return Context(state, history, summary.text if summary else "", cited)
+    return Context(state, history, summary.text if summary else "", cited, last.persona if last else None)

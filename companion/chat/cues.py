@@ -32,7 +32,9 @@ def summary_note(summary: str, language: str) -> str:
 
 
 class Cues:
-    def __init__(self, reply: Reply, recollection: Recollection) -> None:
+    def __init__(self, reply: Reply, recollection: Recollection, aside: str = "") -> None:
+        """`aside` is what the persona adds. It comes first, so that the move has the last word."""
+        self._aside = aside
         self._reply = reply
         self._recollection = recollection
         self._language = reply.plan.state.language
@@ -40,7 +42,7 @@ class Cues:
 
     def opening(self) -> str:
         plan, rules, extras = self._reply.plan, self._reply.rules, self._cues["extras"]
-        parts = self._remembered()
+        parts = ([self._aside] if self._aside else []) + self._remembered()
         if plan.move is Move.REMEMBER and not self._recollection.memories:
             parts.append(self._cues["moves"]["remember_nothing"])
         elif plan.move in self._cues["moves"]:

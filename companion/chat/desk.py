@@ -65,6 +65,7 @@ class Desk:
         self._runs: dict[tuple[str, str], Run] = {}
         self._unanswered: Counter[str] = Counter()
         self._last_in_conversation: WeakValueDictionary[str, Run] = WeakValueDictionary()
+        self._awaited: dict[str, str] = {}
 
     def submit(self, request: Request) -> Run:
         key = (request.person.id, request.client_id)
@@ -72,6 +73,10 @@ class Desk:
             self._runs[key] = run = Run(request)
             run.task = asyncio.create_task(self._see_through(run, key))
         return self._runs[key]
+
+    def awaited_persona(self, conversation_id: str | None) -> str | None:
+        """One that was chosen and has yet to answer, so that no stored turn names it."""
+        return self._awaited.get(conversation_id or "")
 
     async def abandon(self, chosen: Callable[[Run], bool] = lambda _: True) -> None:
         """End these runs. Their messages stay unanswered, and a resend takes them up again."""
@@ -99,11 +104,13 @@ class Desk:
     async def _answer(self, run: Run) -> Done:
         services, request = self._services, run.request
         check_text(request.text)
-        persona = request.persona if isinstance(request.persona, Persona) else services.personas.get(request.persona)
         known = await services.database.read(transcripts.find_by_client_id, request.person.id, request.client_id)
         if known and (done := await self._replay(run, known)):
             return done
+        persona = self._persona_for(request)
         run.message = message = await self._keep(run)
+        if persona:
+            self._awaited[message.conversation_id] = persona.id
         run.tell(Kept(message.conversation_id))
         ahead = self._last_in_conversation.get(message.conversation_id)
         self._last_in_conversation[message.conversation_id] = run
@@ -119,8 +126,21 @@ class Desk:
             done = await turn.answer(heard, run.stop)
         finally:
             self._unanswered -= Counter([request.person.id])
+        if self._awaited.get(message.conversation_id) == done.turn.persona:
+            del self._awaited[message.conversation_id]
         self._observe(done)
         return done
+
+    def _persona_for(self, request: Request) -> Persona | None:
+        personas, named = self._services.personas, request.persona
+        if isinstance(named, Persona):
+            return named
+        if not named:
+            return personas.find(self.awaited_persona(request.conversation))
+        # A page that is still open may go on naming a persona that has been removed.
+        if request.conversation and not personas.find(named) and personas.versions(named):
+            return personas.get()
+        return personas.get(named)
 
     async def _keep(self, run: Run) -> Message:
         request, most = run.request, self._limit.most

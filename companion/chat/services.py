@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from companion.chat.compaction import Compactor
 from companion.chat.judging import Judging
+from companion.chat.warming import Warmer, opening_of
 from companion.hub import Progress
 from companion.llm.factory import build_model
-from companion.llm.messages import PromptMessage
 from companion.llm.model import LanguageModel
 from companion.memory.erasure import Erasure
 from companion.memory.facts import FactKeeper
@@ -43,9 +43,10 @@ class Services:
     ) -> None:
         """An encoder or a model that is given belongs to the caller, who keeps it running."""
         self.settings = settings
-        self.personas = Personas(personas_folder(settings))
         self.lines = CrisisLines(settings.country, settings.crisis_lines)
         self.model = model or build_model(settings.model, settings.base_url, settings)
+        self.personas = Personas(personas_folder(settings), self.model.context_tokens)
+        self.warmer = Warmer(self.model)
         self.judge_model = _judge_model(settings, self.model)
         self.encoder = encoder or Encoder()
         self.database = folder.open_database()
@@ -89,8 +90,7 @@ class Services:
             async with asyncio.TaskGroup() as group:
                 work = [self._open_memory(), *(each.run() for each in (self._workers if workers is None else workers))]
                 if models:
-                    system = PromptMessage("system", self.personas.get().system_prompt)
-                    work.append(self.model.run([system, PromptMessage("user", "Hi")]))
+                    work += [self.model.run(opening_of(self.personas.get())), self.warmer.run(), self.personas.watch()]
                 if models and self.judge_model and self.judge_model is not self.model:
                     work.append(self.judge_model.run())
                 tasks = [group.create_task(each) for each in work]

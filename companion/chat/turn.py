@@ -23,6 +23,7 @@ from companion.chat.stopwatch import Stopwatch
 from companion.errors import CompanionError
 from companion.memory.continuity import FollowUp, due_follow_up
 from companion.personas.library import Persona
+from companion.personas.lore import Aside, aside_for
 from companion.safety import duties
 from companion.safety.lines import prepared_words
 from companion.signals.labels import Intent
@@ -38,8 +39,9 @@ _MATCHES_WHAT_TO_FORGET = 0.5
 
 class TurnUnderWay:
     def __init__(
-        self, services: Services, request: Request, message: Message, persona: Persona, tell: Listener
+        self, services: Services, request: Request, message: Message, persona: Persona | None, tell: Listener
     ) -> None:
+        """With no persona, the conversation keeps the one that it has."""
         self._services = services
         self._request = request
         self._person = request.person
@@ -68,13 +70,17 @@ class TurnUnderWay:
         context = await services.database.read(load_context, message.conversation_id, message.number)
         plan, follow_up = await self._plan(heard, context)
         await self._announce(plan, context)
-        prompt = prompt_for(self._persona, context, message.text, services.model)
+        persona = self._persona or services.personas.find(context.persona) or services.personas.get()
+        prompt = prompt_for(persona, context, message.text, services.model)
         with self._stopwatch.timing("recall"):
             recollection = await self._recall(heard, plan, prompt, context, follow_up)
 
+        aside = await asyncio.to_thread(self._aside, persona, plan, prompt)
         rules = self._rules(heard, plan, prompt, context, recollection)
+        rules = replace(rules, earlier_words=[*rules.earlier_words, *aside.names])
         reply = Reply(plan, rules, await self._quotes(plan, context), self._send)
-        speaker = Speaker(services.model, services.encoder, prompt, reply, Cues(reply, recollection), self._stopwatch)
+        cues = Cues(reply, recollection, aside.text)
+        speaker = Speaker(services.model, services.encoder, prompt, reply, cues, self._stopwatch)
         was_stopped = await self._speak(speaker, stop)
         if not reply.sent:
             raise CompanionError("Stopped before the reply began. Your message is kept.", code="stopped")
@@ -82,7 +88,7 @@ class TurnUnderWay:
         outcome = Outcome(
             self._request,
             message,
-            self._persona,
+            persona,
             heard,
             context,
             recollection,
@@ -147,6 +153,13 @@ class TurnUnderWay:
             log.error("Recall failed (%s). If it goes on, run `companion reindex`.", type(error).__name__)
             return replace(recollection, has_failed=True)
         return replace(recollection, memories=memories)
+
+    def _aside(self, persona: Persona, plan: Plan, prompt: Prompt) -> Aside:
+        if plan.move is Move.CRISIS:
+            return Aside()
+        last_reply = [each.reply.text for each in prompt.window[-1:] if each.reply and not each.reply.withheld]
+        notes = [each.turn.note for each in prompt.window if each.turn]
+        return aside_for(persona, "\n".join([*last_reply, self._message.text]), notes)
 
     async def _quotes(self, plan: Plan, context: Context) -> list[Quote]:
         texts = [context.cited[each.message_id].text[each.start : each.end] for each in plan.concerns]

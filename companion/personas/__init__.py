@@ -1,1 +1,1 @@
-"""Persona files and their versions."""
+"""Persona files, their versions, and character cards."""

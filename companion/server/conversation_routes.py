@@ -42,6 +42,8 @@ class Transcript(BaseModel):
     messages: list[Line]
     off_record: bool
     resources: list[Resource]
+    # The one that will answer next.
+    persona: str
 
 
 def _line(message: Message, turn: Turn | None, answered: set[str | None]) -> Line:
@@ -62,16 +64,21 @@ async def list_conversations(me: Me, services: TheServices) -> Conversations:
 
 
 @router.get("/{conversation_id}")
-async def show_conversation(conversation_id: str, me: Me, services: TheServices, request: Request) -> Transcript:
+async def show_conversation(
+    conversation_id: str, me: Me, services: TheServices, desk: TheDesk, request: Request
+) -> Transcript:
     conversation = await services.database.read(transcripts.require_conversation, me.id, conversation_id)
     rows = await services.database.read(transcripts.transcript, conversation.id)
     answered = {message.reply_to for message, _ in rows}
     state = next((turn.state for _, turn in reversed(rows) if turn), {})
+    last = next((turn.persona for _, turn in reversed(rows) if turn), None)
+    persona = services.personas.find(desk.awaited_persona(conversation.id) or last) or services.personas.get()
     country = services.lines.country_for(me.country, region_of(request))
     return Transcript(
         messages=[_line(message, turn, answered) for message, turn in rows],
         off_record=conversation.off_record,
         resources=services.lines.resources(country, state["language"]) if state.get("crisis") else [],
+        persona=persona.id,
     )
 
 

@@ -1,0 +1,73 @@
+"""Brings a persona into the operator's folder, from a card or from nothing, and takes one out as a card."""
+
+import itertools
+import json
+import re
+from pathlib import Path
+
+from companion.errors import BadInput, Conflict
+from companion.personas.card_files import Card, as_charx, as_png, unzip, zipped
+from companion.personas.cards import Spec, as_json, card_from, in_spec
+from companion.personas.disk import write_whole
+from companion.personas.library import SHIPPED, Personas, id_for
+from companion.personas.persona import PARTS, Persona
+
+FORMATS = ("json", "png", "charx")
+# One archive, so that no path from a card is ever a path on this machine.
+_ASSETS = "assets.zip"
+
+
+def import_persona(personas: Personas, path: Path, persona_id: str | None = None, replace: bool = False) -> Persona:
+    """Unless an id is given or `replace` is, one that is taken gets a number."""
+    persona, card = personas.read(path)
+    with personas.writable().locked():
+        if not persona_id:
+            numbered = itertools.chain([persona.id], (f"{persona.id}-{number}" for number in itertools.count(2)))
+            persona_id = next(each for each in numbered if replace or not personas.path_of(each))
+        if not replace and personas.path_of(persona_id):
+            raise Conflict(f"There is already a persona {persona_id}. Choose another --id, or add --replace.")
+        if card and card.avatar:
+            picture = personas.own_path(persona_id, card.avatar.extension)
+            # The card itself may have been put there to be imported.
+            if picture.resolve() != path.resolve():
+                write_whole(picture, card.avatar.content)
+        if card and card.assets:
+            write_whole(personas.own_path(persona_id, _ASSETS), zipped(card.assets))
+        elif card:
+            personas.own_path(persona_id, _ASSETS).unlink(missing_ok=True)
+        return personas.overwrite(persona_id, persona.source)
+
+
+def new_persona(personas: Personas, name: str, like: Persona | None = None) -> Persona:
+    """A copy of a shipped persona under its own id is how that persona is edited."""
+    name = " ".join(name.split())
+    if not name:
+        raise BadInput("The name is empty.")
+    persona_id, quoted = id_for(name), json.dumps(name, ensure_ascii=False)
+    if like and like.id == persona_id and personas.path_of(persona_id) == SHIPPED / f"{persona_id}.toml":
+        return personas.publish(persona_id, like.source, personas.get(persona_id).version)
+    if path := personas.path_of(persona_id):
+        hint = f"To change it, add --from {persona_id}." if path.parent == SHIPPED else f"It is in {path}."
+        raise Conflict(f"There is already a persona {persona_id}. {hint}")
+    source = like.source if like else (PARTS / "new.toml").read_text(encoding="utf-8-sig")
+    source = re.sub(r"""(?m)^name *= *(["'])(?!\1).*""", lambda _: f"name = {quoted}", source, count=1)
+    if like:
+        source = re.sub(rf"(?<=You are ){re.escape(like.name)}\b", "{{char}}", source, count=1)
+    return personas.publish(persona_id, source, None)
+
+
+def card_of(personas: Personas, reference: str, spec: Spec | None = None) -> Card:
+    persona = personas.resolve(reference)
+    content = in_spec(card_from(persona.file), spec) if spec else card_from(persona.file)
+    if reference.partition("@")[0] != persona.id:
+        # A file from elsewhere has nothing to do with the pictures of the persona that shares its id.
+        card = personas.read(Path(reference).expanduser())[1]
+        return Card(content, card.avatar, card.assets) if card else Card(content)
+    archive = personas.path_of(persona.id, _ASSETS)
+    return Card(content, personas.avatars.get(persona.id), unzip(archive.read_bytes()) if archive else {})
+
+
+def export_card(card: Card, form: str) -> bytes:
+    if form == "json":
+        return f"{as_json(card.json, indent=2)}\n".encode()
+    return as_png(card) if form == "png" else as_charx(card)
