@@ -1,0 +1,101 @@
+"""Takes a resent history to the desk as one new message, in the conversation where it belongs."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from weakref import WeakValueDictionary
+
+from sqlmodel import Session
+
+from companion.chat.desk import Desk, Run, check_text
+from companion.chat.placing import Place, find_place
+from companion.chat.request import Request
+from companion.chat.resent import History
+from companion.chat.services import Services
+from companion.chat.state import Move
+from companion.errors import StorageFull
+from companion.settings import MAX_MESSAGE_CHARACTERS
+from companion.store import threads, transcripts
+from companion.store.accounts import require_person
+from companion.store.tables import Conversation, Message
+from companion.store.threads import Link
+
+
+class Relay:
+    def __init__(self, services: Services, desk: Desk) -> None:
+        self._database = services.database
+        self._desk = desk
+        self._placing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        # For each person, the message whose reply they are still owed.
+        self._undelivered: dict[str, str] = {}
+
+    async def submit(self, request: Request, history: History, is_retry: bool) -> Run:
+        """The request's client id, conversation and text are worked out here."""
+        check_text(history.new.text)
+        person_id = request.person.id
+        # Held until the message is stored, so that its twin finds it.
+        async with self._placing.setdefault(person_id, asyncio.Lock()):
+            place = await self._database.read(find_place, person_id, history, request.off_record)
+            if left := place.left:
+                await self._desk.abandon(lambda run: _is_from(left, run.message))
+            if place.repeated and place.repeated.client_id == self._undelivered.get(person_id):
+                is_retry = True
+            link = Link.new(history.new.digest(person_id), request.off_record, None)
+            request = replace(request, client_id=str(link), text=place.text)
+            # On a full disk the desk refuses it too, and gives the crisis lines if they are needed.
+            with suppress(StorageFull):
+                request = await self._database.write(_make_room, request, link, place, is_retry)
+            run = self._desk.submit(request)
+            self._undelivered[person_id] = request.client_id
+            await run.received.wait()
+            if run.message and not place.repeated:
+                with suppress(StorageFull):
+                    await self._database.write(threads.add_receipt, run.message)
+        return run
+
+    def note_delivered(self, run: Run) -> None:
+        """From now on, the same history asks for another reply."""
+        if self._undelivered.get(run.request.person.id) == run.request.client_id:
+            del self._undelivered[run.request.person.id]
+
+
+def _is_from(first: Message, message: Message | None) -> bool:
+    return bool(message and message.conversation_id == first.conversation_id and message.number >= first.number)
+
+
+def _make_room(session: Session, request: Request, link: Link, place: Place, is_retry: bool) -> Request:
+    person = require_person(session, request.person.id)
+    found = place.repeated or (place.anchor and place.anchor.message)
+    # Read again, since it may have been erased meanwhile.
+    last = transcripts.require_message(session, person.id, found.id) if found else None
+    home = threads.take_path_to(session, last) if last else None
+    if last and place.repeated:
+        if not is_retry:
+            _reopen(session, last)
+        return replace(request, client_id=last.client_id or "", conversation=last.conversation_id)
+    if last and place.anchor_line:
+        _keep_what_was_shown(session, last, place.anchor_line.reply)
+    for digest, line in place.unseen:
+        if not home:
+            session.add(home := Conversation(person_id=person.id, off_record=request.off_record))
+            session.flush()
+        reply = line.reply[:MAX_MESSAGE_CHARACTERS]
+        last = threads.add_context(session, home, Link.new(digest, request.off_record, last), line.text, reply)
+    link = replace(link, parent=last.id if last else "")
+    return replace(request, client_id=str(link), conversation=home.id if home else None)
+
+
+def _reopen(session: Session, message: Message) -> None:
+    exchange = transcripts.exchange_of(session, message)
+    # These are replayed: a crisis turn must stay for review, and no model may see a withheld message.
+    must_stay = exchange.turn and (exchange.turn.move == Move.CRISIS or message.withheld)
+    if exchange.reply and not must_stay:
+        threads.drop_reply(session, exchange.reply)
+
+
+def _keep_what_was_shown(session: Session, message: Message, shown: str) -> None:
+    """After a failure the client may hold part of a reply, or the reply that was to be replaced."""
+    is_intact = not message.withheld and not message.corrected_at
+    if shown and message.failure and is_intact and not transcripts.exchange_of(session, message).reply:
+        threads.add_context_reply(session, message, shown[:MAX_MESSAGE_CHARACTERS])
+        message.failure = None
