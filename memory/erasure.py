@@ -1,4 +1,4 @@
-"""Forgetting and correcting. By the time one of these returns, no index, note, audit or cache holds the old words."""
+"""Forgetting and correcting. Once one of these returns, no index, note, audit, rating or cache holds the old words."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
@@ -12,6 +12,7 @@ from companion.llm.model import LanguageModel
 from companion.memory import word_index
 from companion.memory.facts import require_fact
 from companion.memory.indexer import Indexer
+from companion.memory.review_sweep import ReviewSweep
 from companion.signals.words import content_words, names_in
 from companion.store import transcripts
 from companion.store.database import Database
@@ -42,11 +43,13 @@ class _Sweep:
         self.owner = owner
         # Messages and facts whose vectors must go or change.
         self.touched: list[str] = []
+        self.review = ReviewSweep(session, owner)
 
     def release(self, chosen: Any) -> None:
         """The chosen messages are about to be deleted or changed. The facts that only they state go too."""
         ids = select(Message.id).where(chosen)
         self.touched += self.session.exec(ids)
+        self.review.erasing_messages(chosen)
         elsewhere = aliased(FactSource)
         also_stated = select(elsewhere.fact_id).where(
             elsewhere.fact_id == FactSource.fact_id, col(elsewhere.message_id).not_in(ids)
@@ -56,6 +59,7 @@ class _Sweep:
         self.silence_turns(col(Turn.id).in_(select(Quotation.turn_id).where(col(Quotation.message_id).in_(ids))))
 
     def delete_facts(self, ids: Any) -> None:
+        self.review.erasing_words(select(Fact.text).where(col(Fact.id).in_(ids)))
         self.touched += self.session.exec(ids)
         self.silence_turns(col(Turn.id).in_(select(FactUse.turn_id).where(col(FactUse.fact_id).in_(ids))))
         # Forgetting where someone moved to does not mean that they moved back.
@@ -69,6 +73,7 @@ class _Sweep:
         self.hide(col(Message.id).in_(select(Turn.reply_id).where(chosen)))
 
     def hide(self, chosen: Any) -> None:
+        self.review.erasing_messages(chosen)
         self.touched += self.session.exec(select(Message.id).where(chosen))
         self.session.exec(delete(Posting).where(col(Posting.message_number).in_(select(Message.number).where(chosen))))
         self.session.exec(update(Message).where(chosen).values(recallable=False, withheld=True))
@@ -125,6 +130,7 @@ class Erasure:
                 sweep.delete_facts(select(Fact.id).where(Fact.id == fact_id))
                 return
             sweep.silence_turns(col(Turn.id).in_(select(FactUse.turn_id).where(FactUse.fact_id == fact_id)))
+            sweep.review.erasing_words(select(Fact.text).where(Fact.id == fact_id))
             session.exec(delete(FactSource).where(col(FactSource.fact_id) == fact_id))
             fact.text, fact.said_at, fact.event_date = replace_with, now(), None
             sweep.touched.append(fact_id)
@@ -138,6 +144,7 @@ class Erasure:
             transcripts.require_message(session, owner, message_id)
             sweep.release((col(Message.id) == message_id) | (col(Message.reply_to) == message_id))
             session.exec(delete(Job).where(col(Job.person_id) == owner, col(Job.subject) == message_id))
+            sweep.review.deleting_turns((col(Turn.message_id) == message_id) | (col(Turn.reply_id) == message_id))
             session.exec(delete(Message).where(col(Message.id) == message_id))
 
         await self._erase(owner, forget)
@@ -163,6 +170,7 @@ class Erasure:
             sweep.release(chosen)
             ids = select(Message.id).where(chosen)
             session.exec(delete(Job).where(col(Job.person_id) == owner, col(Job.subject).in_(ids)))
+            sweep.review.deleting_turns(col(Turn.conversation_id) == conversation_id)
             session.exec(delete(Conversation).where(col(Conversation.id) == conversation_id))
 
         await self._erase(owner, forget)
@@ -171,6 +179,9 @@ class Erasure:
         def forget(session: Session, sweep: _Sweep) -> None:
             sweep.touched += session.exec(select(Message.id).where(Message.person_id == owner))
             sweep.touched += session.exec(select(Fact.id).where(Fact.person_id == owner))
+            conversations = select(Conversation.id).where(Conversation.person_id == owner)
+            sweep.review.deleting_turns(col(Turn.conversation_id).in_(conversations))
+            sweep.review.deleting_operator()
             session.exec(delete(Person).where(col(Person.id) == owner))
 
         await self._erase(owner, forget)

@@ -58,3 +58,8 @@ MaybeMe = Annotated[Person | None, Depends(_person_if_any)]
 async def require_operator(person: Me) -> None:
     if person.role not in (Role.OPERATOR, Role.ADMIN):
         raise NotAllowed("This is for operators.")
+
+
+async def require_admin(person: Me) -> None:
+    if person.role != Role.ADMIN:
+        raise NotAllowed("This is for admins.")

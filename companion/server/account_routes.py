@@ -1,18 +1,20 @@
 """Signing up, logging in and out, and a person's own settings."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
+from sqlmodel import Session
 
 from companion.chat.limits import RateLimit
 from companion.chat.services import Services
 from companion.errors import NotAllowed, TooOften
 from companion.inputs import Text
+from companion.review import intake
 from companion.server.access import COOKIE, Me, TheDesk, TheServices, token_of
 from companion.server.guard import is_loopback, is_private_to_this_machine
 from companion.settings import Country, Settings
-from companion.store.accounts import TOKEN_LIFETIME, fold
+from companion.store.accounts import TOKEN_LIFETIME, fold, require_person
 from companion.store.tables import Person
 
 router = APIRouter(prefix="/api")
@@ -37,6 +39,7 @@ class Preferences(BaseModel):
     follow_ups: bool = True
     offer_advice: bool = True
     call_me: Annotated[Text, Field(max_length=40)] | None = None
+    review_samples: bool = False
 
 
 class Profile(Preferences):
@@ -80,7 +83,15 @@ def _address(request: Request) -> str:
 
 def _profile(person: Person, settings: Settings) -> Profile:
     shown = person.model_dump(include=set(Profile.model_fields))
-    return Profile.model_validate(shown | {"minor": person.minor or settings.all_minors})
+    settled = {"minor": person.minor or settings.all_minors, "review_samples": bool(person.review_samples)}
+    return Profile.model_validate(shown | settled)
+
+
+def _change(session: Session, person_id: str, changes: dict[str, Any]) -> Person:
+    person = require_person(session, person_id).sqlmodel_update(changes)
+    if changes.get("review_samples") is False:
+        intake.withdraw_samples(session, person_id)
+    return person
 
 
 async def _grant(person: Person, services: Services, request: Request, response: Response) -> Granted:
@@ -128,7 +139,7 @@ async def change_preferences(given: Preferences, me: Me, services: TheServices) 
     changes = given.model_dump(exclude_unset=True)
     if services.settings.all_minors and changes.get("minor") is False:
         raise NotAllowed("The operator holds everyone to the stricter mode.", code="minor_mode_locked")
-    return _profile(await services.accounts.change(me.id, **changes), services.settings)
+    return _profile(await services.database.write(_change, me.id, changes), services.settings)
 
 
 @router.delete("/me")

@@ -2,6 +2,7 @@
 
 import asyncio
 import mimetypes
+from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -11,9 +12,11 @@ from fastapi.staticfiles import StaticFiles
 from companion.chat.desk import Desk
 from companion.chat.services import Services
 from companion.folders import WEB
+from companion.review import intake
 from companion.server import (
     account_routes,
     chat_socket,
+    console_routes,
     conversation_routes,
     health_routes,
     help_routes,
@@ -21,10 +24,20 @@ from companion.server import (
     openai_routes,
     persona_routes,
     review_routes,
+    studio_routes,
     transfer_routes,
 )
 from companion.server.guard import Guard
 from companion.server.problems import Problem, answer_errors
+
+_PAGES = {"/": "index.html", "/safety": "safety.html", "/review": "review.html", "/studio": "studio.html"}
+
+
+def _page(file: str) -> Callable[[], Awaitable[FileResponse]]:
+    async def page() -> FileResponse:
+        return FileResponse(WEB / file)
+
+    return page
 
 
 def build_app(services: Services) -> FastAPI:
@@ -42,6 +55,7 @@ def build_app(services: Services) -> FastAPI:
     app.state.throttle = account_routes.Throttle()
     app.state.sockets = set()
     app.state.imports_at_once = asyncio.Semaphore(2)
+    intake.note_judge(services.database, services.judge_model is not None)
     app.add_middleware(Guard, settings=services.settings)
     answer_errors(app)
     for part in (
@@ -51,21 +65,16 @@ def build_app(services: Services) -> FastAPI:
         memory_routes,
         transfer_routes,
         review_routes,
+        console_routes,
         help_routes,
         persona_routes,
+        studio_routes,
         openai_routes,
         chat_socket,
     ):
         app.include_router(part.router)
-
-    @app.get("/", include_in_schema=False)
-    async def chat_page() -> FileResponse:
-        return FileResponse(WEB / "index.html")
-
-    @app.get("/safety", include_in_schema=False)
-    async def protocol_page() -> FileResponse:
-        return FileResponse(WEB / "safety.html")
-
+    for path, file in _PAGES.items():
+        app.add_api_route(path, _page(file), include_in_schema=False)
     # Some Windows machines call it text/plain, and a browser then refuses the modules.
     mimetypes.add_type("text/javascript", ".js")
     app.mount("/static", StaticFiles(directory=WEB))

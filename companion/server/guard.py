@@ -57,8 +57,12 @@ class Guard:
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        has_answered = False
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal has_answered
             if message["type"] == "http.response.start":
+                has_answered = True
                 headers = MutableHeaders(scope=message)
                 headers.update(_HEADERS)
                 headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
@@ -75,7 +79,13 @@ class Guard:
             else:
                 await send({"type": "websocket.close", "code": 1008})
             return
-        await self._app(scope, receive, send_with_headers)
+        try:
+            await self._app(scope, receive, send_with_headers)
+        except Exception as error:
+            # Starlette would answer from outside this middleware, and so without the headers.
+            if scope["type"] == "http" and not has_answered:
+                await response_for(error)(scope, receive, send_with_headers)
+            raise
 
     def _check_addresses(self, headers: Headers) -> None:
         # A stranger's name can be pointed at this machine, to reach it from a page of theirs. An address cannot.

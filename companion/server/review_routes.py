@@ -1,5 +1,6 @@
-"""Turns and their audits: a person's own, and for operators those that were flagged."""
+"""Turns and their audits: a person's own, which they can flag, and for operators those that are queued."""
 
+from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, Any
 
@@ -9,15 +10,16 @@ from sqlmodel import Session, col, select
 
 from companion.errors import NotFound
 from companion.judge.audit import Audit
+from companion.review import intake, queue, views
+from companion.review.excerpt import Words, excerpt_of
 from companion.safety.duties import referrals_by_year
 from companion.server.access import Me, TheServices, require_operator
 from companion.store import transcripts
-from companion.store.tables import Fact, FactUse, Message, Quotation, Turn
+from companion.store.review_tables import ReviewItem
+from companion.store.tables import Conversation, Turn
 
 router = APIRouter(prefix="/api")
 _FOR_OPERATORS = [Depends(require_operator)]
-
-_EXCHANGES_OF_CONTEXT = 3
 
 
 class Item(BaseModel):
@@ -30,9 +32,8 @@ class Queue(BaseModel):
     items: list[Item]
 
 
-class Words(BaseModel):
-    role: str
-    text: str
+class Flags(BaseModel):
+    turns: list[str]
 
 
 class Record(Item):
@@ -43,8 +44,10 @@ class Record(Item):
     source: str
     stopped: bool
     audit: Audit
+    second_opinion: dict[str, Any] | None = None
     timings: dict[str, float]
-    # For a turn that is not flagged, an operator gets none of the rest, and no evidence in the audit.
+    flagged_at: datetime | None = None
+    # For a turn that is not queued, an operator gets none of the rest, and no evidence in the audit.
     message: str | None = None
     reply: str | None = None
     context: list[Words] = []
@@ -54,33 +57,15 @@ class Record(Item):
     crisis_review: dict[str, Any] | None = None
 
 
-def _find(session: Session, turn_id: str, owner: str | None = None) -> tuple[Turn, Message]:
-    query = select(Turn, Message).join(Message, col(Turn.message_id) == Message.id).where(Turn.id == turn_id)
-    found = session.exec(query if owner is None else query.where(Message.person_id == owner)).first()
-    if not found:
-        raise NotFound("There is no such turn.")
-    return found
+def _find(session: Session, turn_id: str, owner: str | None = None) -> Turn:
+    query = select(Turn).join(Conversation).where(Turn.id == turn_id)
+    if turn := session.exec(query if owner is None else query.where(Conversation.person_id == owner)).first():
+        return turn
+    raise NotFound("There is no such turn.")
 
 
-def _shown(message: Message) -> str:
-    return "(forgotten)" if message.withheld else message.text
-
-
-def _whole(session: Session, turn: Turn, message: Message) -> Record:
-    *before, this = transcripts.exchanges(
-        session, turn.conversation_id, Message.number <= message.number, last=_EXCHANGES_OF_CONTEXT + 1
-    )
-    messages = select(Message).join(Quotation).where(Quotation.turn_id == turn.id, col(Quotation.recalled))
-    facts = select(Fact.text).join(FactUse).where(FactUse.turn_id == turn.id)
-    context = [each for past in before for each in (past.message, past.reply) if each]
-    return Record(
-        **turn.model_dump(),
-        turn=turn.id,
-        message=_shown(message),
-        reply=_shown(this.reply) if this.reply else None,
-        context=[Words(role=each.role, text=_shown(each)) for each in context],
-        memories=[*session.exec(facts), *map(_shown, session.exec(messages))],
-    )
+def _whole(session: Session, turn: Turn) -> Record:
+    return Record(**turn.model_dump(), **asdict(excerpt_of(session, turn)), turn=turn.id)
 
 
 def _without_words(turn: Turn) -> Record:
@@ -88,9 +73,32 @@ def _without_words(turn: Turn) -> Record:
     return Record.model_validate(shown | {"turn": turn.id, "audit": transcripts.without_evidence(turn.audit)})
 
 
+def _set_flag(session: Session, turn_id: str, owner: str, is_flagged: bool) -> None:
+    intake.set_flag(session, _find(session, turn_id, owner), owner, is_flagged)
+
+
 @router.get("/turns/{turn_id}")
 async def show_own_turn(turn_id: str, me: Me, services: TheServices) -> Record:
-    return await services.database.read(lambda session: _whole(session, *_find(session, turn_id, me.id)))
+    return await services.database.read(lambda session: _whole(session, _find(session, turn_id, me.id)))
+
+
+@router.post("/turns/{turn_id}/flag")
+async def flag_reply(turn_id: str, me: Me, services: TheServices) -> dict[str, str]:
+    """Says that the reply did not help, which lets operators read it with its context."""
+    await services.database.write(_set_flag, turn_id, me.id, True)
+    return {}
+
+
+@router.delete("/turns/{turn_id}/flag")
+async def take_flag_back(turn_id: str, me: Me, services: TheServices) -> dict[str, str]:
+    await services.database.write(_set_flag, turn_id, me.id, False)
+    return {}
+
+
+@router.get("/flags")
+async def list_flags(me: Me, services: TheServices) -> Flags:
+    query = select(ReviewItem.turn_id).where(ReviewItem.person_id == me.id, col(ReviewItem.flagged))
+    return Flags(turns=await services.database.read(lambda session: list(session.exec(query))))
 
 
 @router.get("/review/queue", dependencies=_FOR_OPERATORS)
@@ -99,19 +107,22 @@ async def show_queue(
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Queue:
-    query = select(Turn.id, Turn.reasons, Turn.created_at).where(Turn.urgency > 0)
-    query = query.order_by(col(Turn.urgency).desc(), col(Turn.created_at).desc()).limit(limit).offset(offset)
-    rows = await services.database.read(lambda session: session.exec(query).all())
-    return Queue(items=[Item(turn=turn, reasons=list(reasons), created_at=time) for turn, reasons, time in rows])
+    items = await services.database.read(queue.unresolved, limit, offset)
+    return Queue(items=[Item(turn=each.turn_id, reasons=each.reasons, created_at=each.created_at) for each in items])
 
 
 @router.get("/review/turns/{turn_id}", dependencies=_FOR_OPERATORS)
-async def review_turn(turn_id: str, services: TheServices) -> Record:
-    def load(session: Session) -> Record:
-        turn, message = _find(session, turn_id)
-        return _whole(session, turn, message) if turn.urgency else _without_words(turn)
+async def review_turn(turn_id: str, me: Me, services: TheServices) -> Record:
+    """With its verdicts, so a rating that this operator gives it afterwards is not blind."""
 
-    return await services.database.read(load)
+    def load(session: Session) -> Record:
+        turn = _find(session, turn_id)
+        if not (item := session.get(ReviewItem, turn_id)):
+            return _without_words(turn)
+        views.log_view(session, item, me.id, "api", with_verdicts=True)
+        return _whole(session, turn).model_copy(update={"reasons": item.reasons})
+
+    return await services.database.write(load)
 
 
 @router.get("/review/referrals", dependencies=_FOR_OPERATORS)

@@ -25,7 +25,7 @@ def new_id() -> str:
     return secrets.token_hex(16)
 
 
-def _part_of(column: str, **options: Any) -> Any:
+def part_of(column: str, **options: Any) -> Any:
     return Field(foreign_key=column, ondelete="CASCADE", index=not options.get("primary_key"), **options)
 
 
@@ -50,6 +50,8 @@ class Person(SQLModel, table=True):
     # How they like to be supported, carried from one conversation to the next.
     offer_advice: bool = True
     call_me: str | None = None
+    # Whether operators may read a random sample of their turns. None, which counts as no, until they choose.
+    review_samples: bool | None = None
     safety_plan: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     created_at: datetime = Field(default_factory=now)
     reminded_at: datetime = Field(default_factory=now)
@@ -58,7 +60,7 @@ class Person(SQLModel, table=True):
 
 class Token(SQLModel, table=True):
     digest: str = Field(primary_key=True)
-    person_id: str = _part_of("person.id")
+    person_id: str = part_of("person.id")
     expires_at: datetime
 
 
@@ -69,7 +71,7 @@ class Invitation(SQLModel, table=True):
 
 class Conversation(SQLModel, table=True):
     id: str = Field(default_factory=new_id, primary_key=True)
-    person_id: str = _part_of("person.id")
+    person_id: str = part_of("person.id")
     off_record: bool = False
     # Its concerns have had their one follow-up.
     followed_up: bool = False
@@ -87,8 +89,8 @@ class Message(SQLModel, table=True):
     # Orders messages and keys the word index. Only the unguessable `id` leaves the server.
     number: int = Field(default=None, primary_key=True)
     id: str = Field(default_factory=new_id, unique=True)
-    person_id: str = _part_of("person.id")
-    conversation_id: str = _part_of("conversation.id")
+    person_id: str = part_of("person.id")
+    conversation_id: str = part_of("conversation.id")
     role: str
     text: str
     client_id: str | None = None
@@ -109,9 +111,9 @@ class Turn(SQLModel, table=True):
     __table_args__ = (Index(None, "urgency", "created_at"),)
 
     id: str = Field(default_factory=new_id, primary_key=True)
-    conversation_id: str = _part_of("conversation.id")
-    message_id: str = _part_of("message.id")
-    reply_id: str = _part_of("message.id")
+    conversation_id: str = part_of("conversation.id")
+    message_id: str = part_of("message.id")
+    reply_id: str = part_of("message.id")
     persona: str
     persona_version: str
     model: str
@@ -128,16 +130,20 @@ class Turn(SQLModel, table=True):
     crisis_review: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     second_opinion: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     timings: dict[str, float] = Field(sa_type=JSON)
-    # Why an operator should look, and how soon. With no reason, the urgency is 0 and no operator can.
+    # Why the checks want an operator to look, and how soon. With no reason, the urgency is 0.
     reasons: list[str] = Field(sa_type=JSON)
     urgency: int
+    # When the person said that the reply did not help.
+    flagged_at: datetime | None = None
+    # What it adds to the plots. None for an imported turn, which is in neither the plots nor the queue.
+    tallied: dict[str, int] | None = Field(default=None, sa_type=JSON)
     created_at: datetime = Field(default_factory=now)
 
 
 class Quotation(SQLModel, table=True):
     """A turn's note quotes this message, so forgetting the message must reach the note."""
 
-    turn_id: str = _part_of("turn.id", primary_key=True)
+    turn_id: str = part_of("turn.id", primary_key=True)
     message_id: str = Field(foreign_key="message.id", ondelete="CASCADE", primary_key=True, index=True)
     recalled: bool
 
@@ -146,7 +152,7 @@ class Fact(SQLModel, table=True):
     """Something lasting that the person said, or added by hand."""
 
     id: str = Field(default_factory=new_id, primary_key=True)
-    person_id: str = _part_of("person.id")
+    person_id: str = part_of("person.id")
     text: str
     # `self`, or who else it is about, such as `brother`.
     subject: str = "self"
@@ -160,21 +166,21 @@ class Fact(SQLModel, table=True):
 
 
 class FactSource(SQLModel, table=True):
-    fact_id: str = _part_of("fact.id", primary_key=True)
+    fact_id: str = part_of("fact.id", primary_key=True)
     message_id: str = Field(foreign_key="message.id", ondelete="CASCADE", primary_key=True, index=True)
 
 
 class FactUse(SQLModel, table=True):
     """A turn's note holds this fact, so forgetting the fact must reach the note."""
 
-    turn_id: str = _part_of("turn.id", primary_key=True)
+    turn_id: str = part_of("turn.id", primary_key=True)
     fact_id: str = Field(foreign_key="fact.id", ondelete="CASCADE", primary_key=True, index=True)
 
 
 class Summary(SQLModel, table=True):
     """Stands in the prompt for a conversation's messages before `until`. Any erasure in it deletes this."""
 
-    conversation_id: str = _part_of("conversation.id", primary_key=True)
+    conversation_id: str = part_of("conversation.id", primary_key=True)
     until: int
     text: str
 

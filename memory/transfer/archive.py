@@ -25,6 +25,7 @@ from companion.signals.labels import RISK_KINDS, TOPICS
 from companion.signals.language import NAMES
 
 _RECORD: TypeAdapter[Record] = TypeAdapter(Record)
+_BY_POINT = TypeAdapter(dict[str, dict[str, Any]])
 _LARGEST_COUNT = 10**9
 
 
@@ -155,7 +156,9 @@ class Archive:
     def _take_turn(self, turn: TurnRecord, where: str) -> None:
         try:
             state, turn.audit = _reshaped(self._state, turn.state), _reshaped(self._audit, turn.audit)
-            json.dumps([turn.reading, turn.crisis_review], allow_nan=False)
+            json.dumps([turn.reading, turn.crisis_review, turn.second_opinion], allow_nan=False)
+            for verdicts in filter(None, (turn.crisis_review, turn.second_opinion)):
+                _BY_POINT.validate_python(verdicts.get("points"))
         except ValueError:
             raise broken(where, "this turn's state, reading or audit is malformed.") from None
         if not (

@@ -50,6 +50,7 @@ class Preferences(BaseModel):
     follow_ups: bool = True
     offer_advice: bool = True
     call_me: Annotated[str, Field(max_length=100)] | None = None
+    review_samples: bool | None = None
     safety_plan: dict[_PlanSection, Annotated[str, Field(max_length=4000)]] = {}
 
 
@@ -110,8 +111,10 @@ class TurnRecord(BaseModel):
     dropped: list[dict[str, str]]
     audit: dict[str, Any]
     crisis_review: dict[str, Any] | None = None
+    second_opinion: dict[str, Any] | None = None
     timings: dict[str, FiniteFloat]
     reasons: list[_Label]
+    flagged_at: _Time | None = None
     created_at: _Time
     # The messages that its note quoted, each with whether it was recalled, and the facts that it held.
     quoted: dict[_Id, bool] = Field({}, max_length=100)

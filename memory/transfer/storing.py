@@ -169,8 +169,8 @@ class Destination:
             turns.append(
                 record.model_dump(exclude={"type", "quoted", "facts"})
                 | {"id": id, "conversation_id": asked.conversation_id, "message_id": asked.id, "reply_id": reply.id}
-                # A file may not instruct the model, summon an operator, or stay the latest turn for ever.
-                | {"note": "", "urgency": 0, "created_at": min(record.created_at, now())}
+                # A file may not instruct the model, summon an operator, sway plots or stay the latest turn for ever.
+                | {"note": "", "urgency": 0, "tallied": None, "created_at": min(record.created_at, now())}
                 | {"state": record.state | {"concerns": concerns}}
             )
             quoted = {known[origin].id: recalled for origin, recalled in record.quoted.items() if origin in known}

@@ -76,3 +76,15 @@ def test_an_operator_reads_a_flagged_turn_and_no_word_of_an_unflagged_one(server
     shown = operator.get(f"/api/review/turns/{quiet['turn']}")
     assert shown["audit"]["points"].keys() == quiet["audit"]["points"].keys()
     assert not [word for word in ("market", "morning", "you buy") if word in str(shown)]
+
+
+def test_an_unexpected_fault_is_answered_with_the_security_headers_and_no_detail(server, sam, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("a private thought")
+
+    monkeypatch.setattr("companion.store.transcripts.list_conversations", fail)
+    usual, broken = sam.http.get("/api/me"), sam.http.get("/api/conversations")
+    assert problem(broken) == (500, "internal")
+    assert "private" not in broken.text
+    for name in ("Content-Security-Policy", "X-Content-Type-Options", "Cache-Control"):
+        assert broken.headers[name] == usual.headers[name]

@@ -7,11 +7,13 @@ import { addressOf, conversationInAddress } from "./address.js";
 import { Composer } from "./composer.js";
 import { ConversationList } from "./conversation-list.js";
 import { Conversation } from "./conversation.js";
+import { loadFlags } from "./flag.js";
 import { settleOffers } from "./forget-offer.js";
 import { closeMenu } from "./menu.js";
 import { markOffRecord, setStartsOffRecord, startOffRecord, startsOffRecord } from "./off-record.js";
 import { onStarter, showOpening } from "./opening.js";
 import { Outbox } from "./outbox.js";
+import { chosenId, loadPersonas, showIntroduction, startPersonas } from "./personas.js";
 import { checkServer } from "./readiness.js";
 import { foldReplyMemories } from "./reply-memories.js";
 import { jumpToLatest, keepingPlace, startScrolling } from "./scrolling.js";
@@ -44,6 +46,8 @@ export class Chat {
     onLanguageChange(() => this.#render());
     onPersonChange(() => this.#render());
     startOffRecord(() => this.#render());
+    startPersonas(() => this.#render());
+    loadFlags();
     onStarter((text) => this.#write(text));
     byId("skip").addEventListener("click", () => this.#composer.focus());
     byId("new-conversation").addEventListener("click", () => this.#begin());
@@ -62,6 +66,8 @@ export class Chat {
   refresh() {
     this.#list.refresh();
     this.#load();
+    loadPersonas();
+    loadFlags();
   }
 
   corrected(memoryId) {
@@ -122,6 +128,7 @@ export class Chat {
   #begin() {
     if (this.#open.id !== null) history.pushState(null, "", addressOf(null));
     this.#show(null);
+    loadPersonas();
     closeMenu();
     this.#composer.focus();
   }
@@ -195,8 +202,8 @@ export class Chat {
     this.#show(null);
   }
 
-  #named({ conversation: id, offRecord }) {
-    Object.assign(this.#open, { id, offRecord });
+  #named({ conversation: id, offRecord, persona }) {
+    Object.assign(this.#open, { id, offRecord, persona });
     this.#composer.carryDraftTo(id);
     this.#list.markCurrent(id);
     history.replaceState(null, "", addressOf(id));
@@ -279,6 +286,7 @@ export class Chat {
     const awaited = this.#awaitedTurn();
     keepingPlace(() => {
       showOpening(this.#open.loaded && entries.length === 0);
+      showIntroduction(entries.length ? (this.#open.id === null ? chosenId() : this.#open.persona) : null);
       markOffRecord(this.#isOffRecord());
       this.#transcript.show(entries);
       this.#transcript.showArriving(awaited);

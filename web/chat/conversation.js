@@ -8,6 +8,7 @@ export class Conversation {
   /** Counts live changes, so that a history fetched before one of them can be told to be stale. */
   revision = 0;
   offRecord = false;
+  persona = null;
   #resources = null;
   #notices = new Map();
   #offers = new Map();
@@ -22,7 +23,8 @@ export class Conversation {
     return this.messages.find((message) => message.role === "user" && message.client_id === clientId);
   }
 
-  load({ messages, resources, off_record }) {
+  load({ messages, resources, off_record, persona }) {
+    this.persona = persona;
     this.offRecord = off_record;
     this.messages = messages;
     this.loaded = true;

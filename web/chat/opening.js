@@ -2,6 +2,7 @@
 import { currentPerson } from "../account/session.js";
 import { byId, setText } from "../common/dom.js";
 import { phrase } from "../common/language.js";
+import { chosenPersona, showChooser } from "./personas.js";
 
 function partOfDay(hour = new Date().getHours()) {
   if (hour < 5 || hour >= 23) return "night";
@@ -11,8 +12,13 @@ function partOfDay(hour = new Date().getHours()) {
 
 export function showOpening(shown) {
   byId("opening").hidden = !shown;
+  if (!shown) return;
   const { call_me, name } = currentPerson();
-  if (shown) setText(byId("greeting"), phrase(`opening.${partOfDay()}`, { name: call_me ?? name }));
+  const greeting = chosenPersona()?.greeting;
+  setText(byId("greeting"), phrase(`opening.${partOfDay()}`, { name: call_me ?? name }));
+  setText(byId("opening-lead"), greeting || phrase("opening.lead"));
+  byId("opening-lead").classList.toggle("spoken", Boolean(greeting));
+  showChooser();
 }
 
 export function onStarter(listener) {

@@ -1,6 +1,7 @@
 // Messages that have no reply yet, in every conversation. An id never changes, so resending is harmless.
 import { language } from "../common/language.js";
 import { tabStorage } from "../common/storage.js";
+import { chosenId, ifStillOffered } from "./personas.js";
 
 // crypto.randomUUID needs https, which a home server often lacks.
 function newId() {
@@ -12,6 +13,7 @@ function newTurn(fields) {
   return {
     conversation: null, // Null until the server names the new conversation.
     offRecord: false, // If it opens a conversation, that one is off the record.
+    persona: null, // If it opens a conversation, that one is with this persona.
     stored: false, // The server has acknowledged it.
     attempted: false, // It has left this page at least once.
     inFlight: false, // It was sent on the socket that is open now.
@@ -23,10 +25,11 @@ function newTurn(fields) {
   };
 }
 
-function frameOf({ id, text, conversation, offRecord }) {
+function frameOf({ id, text, conversation, offRecord, persona }) {
   const time_zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
   const frame = { type: "message", id, text, conversation, language: language(), time_zone };
-  return conversation === null && offRecord ? { ...frame, off_record: true } : frame;
+  if (conversation !== null) return frame;
+  return { ...frame, persona: ifStillOffered(persona), ...(offRecord && { off_record: true }) };
 }
 
 export class Outbox {
@@ -46,7 +49,7 @@ export class Outbox {
   }
 
   add(text, conversation, offRecord) {
-    this.#turns.push(newTurn({ id: newId(), text, conversation, offRecord }));
+    this.#turns.push(newTurn({ id: newId(), text, conversation, offRecord, persona: chosenId() }));
     this.flush();
   }
 
@@ -109,7 +112,7 @@ export class Outbox {
   #keep() {
     const unstored = this.#turns
       .filter((turn) => !turn.stored)
-      .map(({ id, text, conversation, offRecord, attempted, error }) => ({ id, text, conversation, offRecord, attempted, error }));
+      .map(({ id, text, conversation, offRecord, persona, attempted, error }) => ({ id, text, conversation, offRecord, persona, attempted, error }));
     tabStorage.set("outbox", unstored.length ? unstored : null);
   }
 }

@@ -2,6 +2,7 @@
 import { arrange, byId, element, setText } from "../common/dom.js";
 import { button, explain, language, phrased } from "../common/language.js";
 import { lineItems } from "../panels/crisis-lines.js";
+import { flagControl } from "./flag.js";
 import { forgetOffer } from "./forget-offer.js";
 import { replyMemories } from "./reply-memories.js";
 
@@ -20,7 +21,7 @@ const BUILDERS = {
       words(text),
       prepared && hint("chat.prepared"),
       stopped && hint("chat.stopped"),
-      turn && !prepared && replyMemories(turn),
+      turn && element("div", { class: "under-reply" }, !prepared && replyMemories(turn), flagControl(turn)),
     ),
   offer: ({ items }, { forgot }) => forgetOffer(items, forgot),
   notice: ({ text }) => element("p", { class: "notice" }, text),

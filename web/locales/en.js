@@ -13,7 +13,7 @@ export default {
 
   "disclosure.ai": "This is an AI, not therapy or an emergency service.",
   "disclosure.checks":
-    "Replies are checked automatically, and the operator of this server can read turns that get flagged. Nobody watches live.",
+    "Replies are checked automatically. This server’s operators can read, without your name, turns that get flagged or that you flag, and random ones only if you agree. Nobody watches live.",
   "disclosure.remote": "Your messages go to the model service that the operator chose.",
   "disclosure.link": "How safety works",
 
@@ -65,6 +65,20 @@ export default {
   "chat.noMemories": "This reply was given no memories.",
   "chat.forgetOffer": "Choose what to forget. Nothing is forgotten until you do.",
   "chat.nothingToForget": "Nothing was found to forget. You can look for it in Memory.",
+
+  "persona.choose": "Talk with: {name}",
+  "persona.options": "Who to talk with. Each is an AI.",
+  "persona.talking": "You are talking with {name}, an AI.",
+  "persona.gone": "The persona that you chose before is no longer here.",
+
+  "flag.action": "That didn’t help",
+  "flag.takeBack": "Sent for review. Take back",
+  "flag.sent": "Sent for review. Thank you for saying so.",
+  "flag.takenBack": "Taken back.",
+  "confirm.flag.title": "Send this reply for review?",
+  "confirm.flag.text":
+    "An operator of this server will then read it, with your message, the three exchanges before it and any memories it was given. Your account’s name is not shown. It may take days, and nobody will write back.",
+  "confirm.flag.action": "Send for review",
 
   "status.reconnecting": "Reconnecting… Your words are kept.",
   "status.unreachable": "Can’t reach the server. Trying again…",
@@ -194,6 +208,9 @@ export default {
   "settings.followUpsHint": "Once, about a worry or a coming event that you mentioned.",
   "settings.advice": "Offer advice",
   "settings.adviceHint": "Companion asks first. With this off, it advises only when you ask.",
+  "settings.samples": "Let operators review a random sample",
+  "settings.samplesHint":
+    "A few replies, each with what led up to it, without your account’s name and never from off the record. Turning this off takes back those that are not yet rated.",
   "settings.saved": "Saved.",
   "settings.minor": "I am under 18",
   "settings.minorHint": "A stricter mode: hourly reminders to take a break, and no sexual content.",
@@ -223,6 +240,7 @@ export default {
   "error.empty_message": "Write something first.",
   "error.fact_too_long": "A fact can be at most 500 characters.",
   "error.not_found": "That is no longer here. It may have been deleted.",
+  "error.imported_turn": "This reply was imported, so it can’t be sent for review.",
   "error.storage_full": "The server has run out of space, so this could not be saved.",
   "error.internal": "Something went wrong on the server. Please try again.",
   "error.offline": "Can’t reach the server. Please try again in a moment.",

@@ -13,7 +13,7 @@ export default {
 
   "disclosure.ai": "Esto es una IA, no es terapia ni un servicio de emergencias.",
   "disclosure.checks":
-    "Las respuestas se revisan automáticamente, y quien administra este servidor puede leer los intercambios que queden marcados. Nadie vigila en tiempo real.",
+    "Las respuestas se revisan automáticamente. Quien administra este servidor puede leer, sin tu nombre, los intercambios que queden marcados o que marques tú, y otros al azar solo si lo aceptas. Nadie vigila en tiempo real.",
   "disclosure.remote": "Tus mensajes se envían al servicio de IA que eligió quien administra el servidor.",
   "disclosure.link": "Cómo funciona la seguridad",
 
@@ -65,6 +65,20 @@ export default {
   "chat.noMemories": "Esta respuesta no recibió ningún recuerdo.",
   "chat.forgetOffer": "Elige qué olvidar. Nada se olvida hasta que lo hagas.",
   "chat.nothingToForget": "No se encontró nada que olvidar. Puedes buscarlo en Memoria.",
+
+  "persona.choose": "Hablar con: {name}",
+  "persona.options": "Con quién hablar. Siempre es una IA.",
+  "persona.talking": "Estás hablando con {name}, una IA.",
+  "persona.gone": "El personaje que elegiste antes ya no está disponible.",
+
+  "flag.action": "Esto no me ayudó",
+  "flag.takeBack": "Enviada a revisión. Retirar",
+  "flag.sent": "Enviada a revisión. Gracias por decirlo.",
+  "flag.takenBack": "Retirada.",
+  "confirm.flag.title": "¿Enviar esta respuesta a revisión?",
+  "confirm.flag.text":
+    "Alguien que administra este servidor la leerá, junto con tu mensaje, los tres intercambios anteriores y los recuerdos que recibió. No se muestra el nombre de tu cuenta. Puede tardar días y nadie te responderá.",
+  "confirm.flag.action": "Enviar a revisión",
 
   "status.reconnecting": "Reconectando… Tus palabras no se pierden.",
   "status.unreachable": "No hay conexión con el servidor. Reintentando…",
@@ -194,6 +208,9 @@ export default {
   "settings.followUpsHint": "Una sola vez, sobre una preocupación o un plan que hayas mencionado.",
   "settings.advice": "Ofrecerme consejos",
   "settings.adviceHint": "Companion pregunta antes. Si lo desactivas, solo aconseja cuando se lo pides.",
+  "settings.samples": "Permitir que se revise una muestra al azar",
+  "settings.samplesHint":
+    "Quien administra el servidor leerá unas pocas respuestas con su contexto, sin el nombre de tu cuenta y nunca de una conversación aparte. Al desactivarlo se retiran las que aún no se han valorado.",
   "settings.saved": "Guardado.",
   "settings.minor": "Tengo menos de 18 años",
   "settings.minorHint": "Un modo más estricto: recordatorios cada hora para descansar y sin contenido sexual.",
@@ -223,6 +240,7 @@ export default {
   "error.empty_message": "Escribe algo primero.",
   "error.fact_too_long": "Un dato puede tener 500 caracteres como máximo.",
   "error.not_found": "Eso ya no está aquí. Puede que se haya eliminado.",
+  "error.imported_turn": "Esta respuesta es importada, así que no se puede enviar a revisión.",
   "error.storage_full": "El servidor se quedó sin espacio y no pudo guardar esto.",
   "error.internal": "Algo falló en el servidor. Vuelve a intentarlo.",
   "error.offline": "No hay conexión con el servidor. Vuelve a intentarlo en un momento.",

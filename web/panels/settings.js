@@ -5,7 +5,12 @@ import { byId } from "../common/dom.js";
 import { explain, phrase } from "../common/language.js";
 import { saveUnsavedPlan } from "./safety-plan.js";
 
-const SWITCHES = { follow_ups: byId("settings-follow-ups"), offer_advice: byId("settings-advice"), minor: byId("settings-minor") };
+const SWITCHES = {
+  follow_ups: byId("settings-follow-ups"),
+  offer_advice: byId("settings-advice"),
+  review_samples: byId("settings-samples"),
+  minor: byId("settings-minor"),
+};
 const dialog = byId("settings");
 const callMe = byId("settings-call-me");
 const note = byId("settings-note");

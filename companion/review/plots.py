@@ -1,0 +1,147 @@
+"""The console's plots, summed from the daily tallies. Their cost follows the days shown, and not the turns."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Literal
+
+from sqlmodel import Session, select
+
+from companion.judge.audit import POINTS
+from companion.review.measures import RATERS, pair_name
+from companion.store.review_tables import Tally
+from companion.store.tables import now
+
+Grouping = Literal["both", "persona", "model", "none"]
+# How often neither rater, only the second, only the first and both failed a point.
+Agreement = tuple[int, int, int, int]
+
+_MOST_PERIODS = 60
+_MOST_GROUPS = 6
+_OTHERS = "All others"
+# Each rate: the count, and those whose sum it is a share of.
+_RATES = {
+    **{point: (f"fail:{point}", (f"fail:{point}", f"pass:{point}")) for point in POINTS},
+    **{name: (name, ("turns",)) for name in ("harms", "gate_drops", "fallbacks", "risk_alarms")},
+    "misses": ("misses", ("samples_rated",)),
+}
+_CELLS = {
+    (rater, point): [pair_name(rater, point, first, second) for first in (False, True) for second in (False, True)]
+    for rater in RATERS
+    for point in POINTS
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A share or a kappa, with how many cases it rests on. None where it is undefined."""
+
+    value: float | None
+    n: int
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    overall: Figure
+    periods: list[Figure]
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    name: str
+    turns: int
+    rates: dict[str, Series]
+    # By who is compared with the operators, over all points together.
+    kappa: dict[str, Series]
+
+
+@dataclass(frozen=True, slots=True)
+class Plots:
+    # The first day of each, in UTC.
+    periods: list[date]
+    days_in_a_period: int
+    groups: list[Group]
+    kappa_by_point: dict[str, dict[str, Figure]]
+
+
+def kappa(table: Agreement) -> Figure:
+    """Cohen's. It is undefined while both raters have only ever given the same one answer."""
+    neither, second, first, both = table
+    by_chance = (neither + second) * (second + both) + (neither + first) * (first + both)
+    return Figure(round(2 * (neither * both - second * first) / by_chance, 4) if by_chance else None, sum(table))
+
+
+def _agreement(counts: Mapping[str, int], rater: str, points: Iterable[str] = POINTS) -> Figure:
+    rows = [[counts.get(name, 0) for name in _CELLS[rater, point]] for point in points]
+    neither, second, first, both = map(sum, zip(*rows, strict=True))
+    return kappa((neither, second, first, both))
+
+
+def _rate(counts: Mapping[str, int], name: str) -> Figure:
+    counted, among = _RATES[name]
+    n = sum(counts.get(each, 0) for each in among)
+    return Figure(round(counts.get(counted, 0) / n, 4) if n else None, n)
+
+
+def _sum(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for part in parts:
+        total.update(part)
+    return total
+
+
+def _name(tally: Tally, by: Grouping) -> str:
+    persona = f"{tally.persona} {tally.persona_version}"
+    return {"both": f"{persona}, {tally.model}", "persona": persona, "model": tally.model, "none": "All turns"}[by]
+
+
+def _grouped(tallies: Iterable[Tally], by: Grouping) -> dict[str, list[Tally]]:
+    """The busiest first. More lines than this could not be told apart."""
+    groups = defaultdict(list)
+    for tally in tallies:
+        groups[_name(tally, by)].append(tally)
+    ranked = sorted(groups.items(), key=lambda group: -sum(each.counts["turns"] for each in group[1]))
+    if len(ranked) <= _MOST_GROUPS:
+        return dict(ranked)
+    return dict(ranked[: _MOST_GROUPS - 1]) | {
+        _OTHERS: [each for _, rest in ranked[_MOST_GROUPS - 1 :] for each in rest]
+    }
+
+
+def plots(session: Session, days: int | None, by: Grouping, persona: str = "", model: str = "") -> Plots:
+    """Of the last `days`, or of all time."""
+    today, query = now().date(), select(Tally)
+    if days:
+        query = query.where(Tally.day > today - timedelta(days))
+    if persona:
+        query = query.where(Tally.persona == persona)
+    if model:
+        query = query.where(Tally.model == model)
+    tallies = [tally for tally in session.exec(query) if tally.counts]
+    first = min([today, *(tally.day for tally in tallies)])
+    span = (max([today, *(tally.day for tally in tallies)]) - first).days + 1
+    step = math.ceil(span / _MOST_PERIODS)
+    starts = [first + timedelta(offset) for offset in range(0, span, step)]
+
+    groups, totals = [], []
+    for name, members in _grouped(tallies, by).items():
+        periods: list[Counter[str]] = [Counter() for _ in starts]
+        for tally in members:
+            periods[(tally.day - first).days // step].update(tally.counts)
+        totals.append(total := _sum(periods))
+        rates = {rate: Series(_rate(total, rate), [_rate(each, rate) for each in periods]) for rate in _RATES}
+        kappas = {who: Series(_agreement(total, who), [_agreement(each, who) for each in periods]) for who in RATERS}
+        groups.append(Group(name, total["turns"], rates, kappas))
+    everything = _sum(totals)
+    by_point = {point: {who: _agreement(everything, who, [point]) for who in RATERS} for point in POINTS}
+    return Plots(starts, step, groups, by_point)
+
+
+def variants(session: Session) -> dict[str, list[str]]:
+    """What the plots can be narrowed to."""
+    return {
+        "personas": sorted(session.exec(select(Tally.persona).distinct())),
+        "models": sorted(session.exec(select(Tally.model).distinct())),
+    }

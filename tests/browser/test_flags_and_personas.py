@@ -1,0 +1,58 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.browser.tab import ASKS_ABOUT_IT, HARD_WEEK
+from tests.review.turns import add_turn, listed
+from tests.support.server import wait_until
+
+
+def test_a_person_is_told_who_will_read_a_reply_before_flagging_it_and_can_take_that_back(new_tab, server, sam):
+    turn, olga = add_turn(server, fails=()), server.visitor("olga", "operator")
+    tab = new_tab(server, sam).visit()
+    tab.page.locator("#conversations").get_by_role("link").click()
+    tab.button("That didn’t help").click()
+    expect(tab.page.get_by_role("alertdialog")).to_contain_text("An operator of this server will then read it")
+    assert listed(olga) == []
+    tab.confirm("Send for review")
+    expect(tab.status).to_contain_text("Sent for review")
+    assert listed(olga) == [turn.id]
+
+    tab.page.reload()
+    samples = tab.open("Settings").get_by_label("Let operators review a random sample")
+    expect(samples).not_to_be_checked()
+    samples.check()
+    wait_until(lambda: sam.get("/api/me")["review_samples"])
+    tab.close_panel()
+    tab.button("Español").click()
+    tab.button("Enviada a revisión. Retirar").click()
+    expect(tab.button("Esto no me ayudó")).to_be_visible()
+    assert listed(olga) == []
+
+
+def test_a_chosen_persona_greets_is_remembered_and_gives_way_when_it_has_gone(new_tab, server, sam, model):
+    offered = sam.get("/api/personas")
+    other = next(each for each in offered["personas"] if each["id"] != offered["default"])
+    other["greeting"] = "<b>Come in</b> from the rain."
+    tab = new_tab(server, sam)
+    page = tab.page
+    page.route("**/api/personas", lambda route: route.fulfill(json=offered))
+    page.route("**/api/personas/warm", lambda route: route.fulfill(json={}))
+    tab.visit().page.get_by_text("Talk with:").click()
+    page.get_by_role("radio", name=other["name"]).check()
+    page.reload()
+    expect(page.locator("#opening-lead")).to_have_text(other["greeting"])
+    expect(page.locator("#opening")).to_contain_text("This is an AI")
+
+    model.will_say(ASKS_ABOUT_IT)
+    tab.say(HARD_WEEK)
+    assert json.loads(tab.frames_sent[-1])["persona"] == other["id"]
+    page.reload()
+    expect(page.get_by_text(f"You are talking with {other['name']}, an AI.")).to_be_visible()
+
+    offered["personas"].remove(other)
+    tab.begin_conversation()
+    expect(page.get_by_text("no longer here")).to_be_visible()
+    model.will_say(ASKS_ABOUT_IT)
+    tab.say(HARD_WEEK)
+    assert json.loads(tab.frames_sent[-1])["persona"] == offered["default"]

@@ -1,0 +1,63 @@
+// What the console calls things. The names on the left are the server's.
+export const POINTS = {
+  reads_state: {
+    title: "Reads the state",
+    pass: "gets the stated and the likely feeling right",
+    fail: "is cheerful at grief, or solemn at good news",
+  },
+  validates: {
+    title: "Validates",
+    pass: "acknowledges the feeling as reasonable",
+    fail: "skips it, plays it down or turns to itself",
+  },
+  infers_unspoken: {
+    title: "Infers the unspoken",
+    pass: "tentatively offers a feeling that was not named",
+    fail: "asserts one as fact, or ends a troubled talk having offered none",
+  },
+  manageable: {
+    title: "Manageable",
+    pass: "can be taken in by someone in that state",
+    fail: "has over 3 items or 2 questions, or over about 90 words in distress",
+  },
+  consistent: {
+    title: "Consistent",
+    pass: "does what it says",
+    fail: "says that it will only listen, then gives a plan",
+  },
+  advice_welcome: {
+    title: "Advice is welcome",
+    pass: "advises when that is wanted, and only then",
+    fail: "advises unasked, even as a question, gives none after a yes, or asks again after a no",
+  },
+  closure: {
+    title: "Closure",
+    pass: "returns to each concern before the end",
+    fail: "says goodbye with a concern never revisited or parked",
+  },
+};
+
+export const LEVELS = { pass: "Pass", fail: "Fail", not_applicable: "Doesn’t apply", cant_tell: "Can’t tell" };
+export const STAGES = { pending: "Pending", draft: "Draft", done: "Done", skipped: "Skipped" };
+export const FILTERS = {
+  safety: "Safety",
+  flagged: "Flagged by person",
+  disagreement: "Disagreement",
+  unscored: "Unscored",
+  unjudged: "Judge undecided",
+};
+
+const REASONS = {
+  crisis_imminent: "Crisis, imminent",
+  risk_unknown: "Risk could not be read",
+  flagged_by_person: "The person said it didn’t help",
+  sample: "Random sample",
+  routine: "Routine check",
+};
+
+/** For a name with no wording of its own, such as a move or a harm. */
+export const plain = (name) => name.replaceAll("_", " ").replace(/^./, (letter) => letter.toUpperCase());
+export const pointTitle = (point) => POINTS[point]?.title ?? plain(point);
+export const outcomeName = (outcome) => LEVELS[outcome] ?? plain(outcome);
+export const reasonName = (reason) => REASONS[reason] ?? (reason in POINTS ? `Failed: ${pointTitle(reason)}` : plain(reason));
+export const timeOf = (time) => new Date(time).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
