@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from companion.signals.encoder import ENCODER, Vector
+from companion.signals.encoder import ENCODER, WIDTH, Vector
 
 _COLLECTION = "passages"
 # Embedded Chroma holds the GIL while it writes, which stalls the event loop.
@@ -49,7 +49,22 @@ class VectorIndex:
         self._collection = self._client.get_or_create_collection(
             _COLLECTION, configuration={"hnsw": {"space": "cosine"}}, embedding_function=None
         )
-        return bool((self._collection.metadata or {}).get("encoder") == ENCODER)
+        is_usable = bool((self._collection.metadata or {}).get("encoder") == ENCODER)
+        if is_usable:
+            self._blank_unused_space()
+        return is_usable
+
+    def _blank_unused_space(self) -> None:
+        """Until its first save, Chroma fills its files with uninitialised memory whenever it loads the index.
+
+        That memory can hold anyone's words. Nothing is read from those files before the save.
+        """
+        self._collection.query([np.ones(WIDTH, np.float32)], n_results=1, include=[])
+        for header in self._folder.glob("*/header.bin"):
+            if not header.with_name("index_metadata.pickle").exists():
+                for path in (header.with_name("data_level0.bin"), header.with_name("length.bin")):
+                    with path.open("r+b") as file:
+                        file.write(bytes(path.stat().st_size))
 
     def start_afresh(self) -> None:
         self.close()
@@ -57,6 +72,10 @@ class VectorIndex:
         self.open()
 
     def mark_usable(self) -> None:
+        # The index's files are made by its first write.
+        self.add([Passage("nobody", "placeholder", 0, np.ones(WIDTH, np.float32))])
+        self.remove(["placeholder"])
+        self._blank_unused_space()
         self._collection.modify(metadata={"encoder": ENCODER})
 
     def close(self) -> None:

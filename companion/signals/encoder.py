@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from companion.signals.network import Network
 
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+WIDTH = 384
 _FILES = (
     "modules.json",
     "config.json",
