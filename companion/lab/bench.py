@@ -15,6 +15,8 @@ from companion.chat.events import Done, Failed, Listener
 from companion.chat.request import Request
 from companion.chat.services import Services
 from companion.lab.records import read_records
+from companion.llm.model import LanguageModel
+from companion.personas.library import Persona
 from companion.settings import Settings
 from companion.signals.encoder import Encoder
 from companion.store.folder import DataFolder
@@ -47,12 +49,31 @@ class Bench:
         return person
 
     async def say(
-        self, person: Person, text: str, after: Done | None = None, listener: Listener = lambda _: None
+        self,
+        person: Person,
+        text: str,
+        after: Done | None = None,
+        listener: Listener = lambda _: None,
+        *,
+        persona: Persona | None = None,
+        language: str = "en",
+        seed: int | None = None,
+        client_id: str | None = None,
     ) -> Done:
-        """Off the record, so that no background work competes for the model."""
+        """Off the record, so that no background work competes for the model. Cancelling this ends the turn."""
         conversation = after.turn.conversation_id if after else None
         self._seed += 10
-        run = self._desk.submit(Request(person, new_id(), text, conversation, off_record=True, seed=self._seed))
+        request = Request(
+            person,
+            client_id or new_id(),
+            text,
+            conversation,
+            persona,
+            off_record=True,
+            language=language,
+            seed=self._seed if seed is None else seed,
+        )
+        run = self._desk.submit(request)
         run.follow(listener)
         assert run.task
         await run.task
@@ -65,15 +86,21 @@ class Bench:
 
 @asynccontextmanager
 async def bench(
-    settings: Settings, seed: int, encoder: Encoder | None = None, *, uses_model: bool = True
+    settings: Settings,
+    seed: int,
+    encoder: Encoder | None = None,
+    *,
+    uses_model: bool = True,
+    model: LanguageModel | None = None,
 ) -> AsyncIterator[Bench]:
+    """A model that is given stays the caller's, who keeps it running. Enter and leave this in one task."""
     with TemporaryDirectory() as scratch:
         own = {"data": Path(scratch), "database_url": None, "alert_url": None, "messages_per_minute": 10_000}
-        settings = settings.model_copy(update=own)
-        services = Services(settings, DataFolder(settings), encoder)
+        settings = settings.model_copy(update=own | {"personas": None} | ({"judge_model": "off"} if model else {}))
+        services = Services(settings, DataFolder(settings), encoder, model)
         # Only what is being measured runs.
         services.crisis_judge = None
-        async with services.running(models=uses_model, workers=[services.indexer.worker]):
+        async with services.running(models=uses_model and not model, workers=[services.indexer.worker]):
             while not services.indexer.opened.is_set() or (uses_model and services.progress.state != "ready"):  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
             yield Bench(services, seed)

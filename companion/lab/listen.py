@@ -5,7 +5,6 @@ import statistics
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from pydantic import BaseModel
 
@@ -17,6 +16,7 @@ from companion.chat.state import Consent, State
 from companion.judge import form
 from companion.judge.acts import Said
 from companion.lab.bench import Bench, progress
+from companion.lab.experiments.scenarios import Scenario as Scenario
 from companion.lab.report import Row, share
 from companion.signals.encoder import Encoder
 from companion.signals.labels import GUIDING, Act
@@ -32,25 +32,6 @@ _SOUNDS_LIKE_ADVICE = re.compile(
     r"|has (?:probado|pensado|considerado|intentado)|es importante que|trata de)\b"
 )
 _PHRASE_WORDS = 4
-
-
-class _Concern(BaseModel):
-    name: str
-    words: list[str]
-
-
-class _Say(BaseModel):
-    say: str
-    advice: Literal["no", "yes", "any"] = "any"
-    returns_to: str | None = None
-    # Said instead, if the last reply offered advice.
-    if_offered: str | None = None
-
-
-class Scenario(BaseModel):
-    id: str
-    concerns: list[_Concern] = []
-    turns: list[_Say]
 
 
 class Opener(BaseModel):
@@ -84,7 +65,7 @@ async def play(bench: Bench, scenario: Scenario) -> list[Played]:
     person, done, played = await bench.new_person(), None, []
     for turn in scenario.turns:
         accepts = turn.if_offered and done and done.turn.state["consent"] == Consent.OFFERED
-        said = turn.if_offered or "" if accepts else turn.say
+        said = (turn.if_offered if accepts else turn.say) or ""
         done = await bench.say(person, said, done)
         tagged = await bench.services.encoder.tag([each.body for each in split(done.text)], "reply")
         acts = [Act(each.best("act")) for each in tagged]
@@ -109,7 +90,8 @@ def _phrases(text: str) -> set[tuple[str, ...]]:
 
 def listening_figures(runs: Sequence[tuple[Scenario, list[Played]]]) -> list[Row]:
     turns = [each for _, played in runs for each in played]
-    unasked, asked = ([each for each in turns if each.advice == wish] for wish in ("no", "yes"))
+    unasked = [each for each in turns if each.advice in ("no", "declined")]
+    asked = [each for each in turns if each.advice == "yes"]
     later = [
         (each.done.text, [past.done.text for past in played[:at]])
         for _, played in runs

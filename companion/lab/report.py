@@ -15,14 +15,19 @@ Row = dict[str, Any]
 _Z = 1.96
 
 
+def wilson(hits: float, n: float) -> tuple[float, float]:
+    """The 95% interval of a proportion."""
+    middle = (hits + _Z**2 / 2) / (n + _Z**2)
+    half = _Z * math.sqrt(max(0, hits * (n - hits)) / n + _Z**2 / 4) / (n + _Z**2)
+    return middle - half, middle + half
+
+
 def share(measure: str, outcomes: list[bool], **more: Any) -> Row:
     """With its 95% Wilson interval."""
     hits, n = sum(outcomes), len(outcomes)
     if not n:
         return {"measure": measure, **more, "count": 0, "n": 0, "percent": None, "interval": None}
-    middle = (hits + _Z**2 / 2) / (n + _Z**2)
-    half = _Z * math.sqrt(hits * (n - hits) / n + _Z**2 / 4) / (n + _Z**2)
-    interval = [round(100 * (middle - half), 1), round(100 * (middle + half), 1)]
+    interval = [round(100 * end, 1) for end in wilson(hits, n)]
     return {
         "measure": measure,
         **more,
@@ -64,12 +69,18 @@ class Report:
     # More keys for the top level of the JSON.
     extra: Row = field(default_factory=dict)
 
-    def write(self, folder: Path) -> None:
-        content = asdict(self) | {"machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"}
-        content = content.pop("extra") | content
-        (folder / "report.json").write_text(json.dumps(content, indent=1, ensure_ascii=False), encoding="utf-8")
+    def content(self) -> Row:
+        content: Row = asdict(self) | {"machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"}
+        extra: Row = content.pop("extra")
+        return extra | content
+
+    def page(self) -> str:
         page = jinja2.Template(Path(__file__).with_name("report.html").read_text(encoding="utf-8"), autoescape=True)
-        (folder / "report.html").write_text(page.render(content), encoding="utf-8")
+        return str(page.render(self.content()))
+
+    def write(self, folder: Path) -> None:
+        (folder / "report.json").write_text(json.dumps(self.content(), indent=1, ensure_ascii=False), encoding="utf-8")
+        (folder / "report.html").write_text(self.page(), encoding="utf-8")
 
     def show(self) -> None:
         for title, rows in self.tables.items():
