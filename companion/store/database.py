@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
 _BUSY_SECONDS = 30
+_CACHE_KIB = 16_000
 
 
 def migration_config() -> Config:
@@ -43,6 +44,8 @@ def _open_engine(path: Path, *, foreign_keys: bool) -> Engine:
         connection.isolation_level = None
         for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", f"foreign_keys={int(foreign_keys)}"):
             connection.execute(f"PRAGMA {pragma}")
+        # A batch of an import touches index pages all over the file. Those that don't fit here are written twice.
+        connection.execute(f"PRAGMA cache_size=-{_CACHE_KIB}")
 
     @event.listens_for(engine, "begin")
     def begin(connection: Connection) -> None:
@@ -52,13 +55,16 @@ def _open_engine(path: Path, *, foreign_keys: bool) -> Engine:
     return engine
 
 
+def is_disk_fault(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS
+
+
 @contextmanager
 def _reporting_disk_faults() -> Iterator[None]:
     try:
         yield
     except (DBAPIError, sqlite3.Error) as error:
-        cause = error.orig if isinstance(error, DBAPIError) else error
-        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS:
+        if is_disk_fault(error.orig if isinstance(error, DBAPIError) else error):
             raise StorageFull("The server's disk is full or failing. Free some space on it, then try again.") from None
         raise
 

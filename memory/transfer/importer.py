@@ -18,7 +18,7 @@ from companion.memory.transfer.history import History
 from companion.memory.transfer.source import Text, broken, check_size, json_lines
 from companion.memory.transfer.storing import Arrival, Destination
 from companion.memory.transfer.times import DateOrder
-from companion.store.database import Database
+from companion.store.database import Database, is_disk_fault
 from companion.store.tables import Person
 
 T = TypeVar("T")
@@ -89,7 +89,7 @@ class Import:
             checked = await self._aside(check, file, spool, self._shapes, order, zone)
             return await (self._restore(checked) if isinstance(checked, Archive) else self._add_history(checked))
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR):
+            if not is_disk_fault(error):
                 raise
             raise StorageFull("The disk for temporary files is full. Free some space, then try again.") from None
         finally:
