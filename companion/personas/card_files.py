@@ -117,8 +117,8 @@ def _from_png(content: bytes) -> Card:
     texts = {}
     for kind, body in read_chunks(content):
         if kind in TEXT_CHUNKS:
-            keyword, _, rest = body.partition(b"\0")
-            texts[keyword.decode("latin-1")] = (kind, rest)
+            label, _, rest = body.partition(b"\0")
+            texts[label.decode("latin-1")] = (kind, rest)
     by_lower_case = {keyword.lower(): keyword for keyword in texts}
     if not (main := by_lower_case.get("ccv3") or by_lower_case.get("chara")):
         raise BadInput("The PNG holds no card: it has no `chara` or `ccv3` text. Many sites strip that from images.")

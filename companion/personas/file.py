@@ -76,7 +76,7 @@ class PersonaFile(_Table):
     stimulus: Text = ""
     greetings: list[Text] = []
     card: _Remainder = ""
-    lore: list[Lore] = Field([], max_length=MOST_LORE_ENTRIES)
+    lore: list[Lore] = Field(default=[], max_length=MOST_LORE_ENTRIES)
 
 
 def read_source(path: Path) -> str:

@@ -6,6 +6,7 @@ import logging
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from companion.errors import BadInput, CompanionError, Conflict, NotFound, SetupError
@@ -165,17 +166,18 @@ class Personas:
 
     def roll_back(self, persona_id: str, version: str | None = None) -> Persona:
         """By default to the version before this one, or to the last good one if the file is broken or gone."""
-        self.own_path(persona_id)
-        snapshot = self.writable().snapshot
-        with self.writable().locked():
+        shipped, kept = SHIPPED / self.own_path(persona_id).name, self.writable()
+        with kept.locked():
             loaded = self._current(persona_id)
-            if not version:
-                current = loaded.persona.source if loaded and loaded.persona and not loaded.problem else None
-                earlier = (each.version for each in reversed(self.versions(persona_id)))
-                version = next((each for each in earlier if snapshot(persona_id, each).source != current), None)
-            if not version:
-                raise NotFound(f"{persona_id} has no earlier version.")
-            return self.overwrite(persona_id, snapshot(persona_id, version).source)
+            if version:
+                return self.overwrite(persona_id, kept.snapshot(persona_id, version).source)
+            current = loaded.persona.source if loaded and loaded.persona and not loaded.problem else None
+            earlier = (kept.snapshot(persona_id, each.version).source for each in reversed(kept.of(persona_id)))
+            # An override can be older than any record of the persona that it overrides.
+            for source in chain(earlier, [read_source(shipped)] if shipped.exists() else []):
+                if source != current:
+                    return self.overwrite(persona_id, source)
+        raise NotFound(f"{persona_id} has no earlier version.")
 
     def overwrite(self, persona_id: str, source: str) -> Persona:
         """Always in the operator's folder, where it overrides a shipped persona."""

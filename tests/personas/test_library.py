@@ -86,6 +86,13 @@ def test_a_shipped_persona_is_edited_and_rolled_back_without_a_write_to_the_pack
     assert (SHIPPED / "companion.toml").read_bytes() == before
 
 
+def test_an_override_that_was_there_from_the_start_rolls_back_to_the_shipped_persona(personas, folder):
+    (folder / "flint.toml").write_text(WREN)
+    assert personas.roll_back("flint").name == "Flint"
+    with pytest.raises(NotFound, match="no earlier version"):
+        personas.roll_back("lantern")
+
+
 def test_a_broken_override_that_was_never_good_leaves_the_shipped_persona_serving(personas, folder):
     (folder / "companion.toml").write_text("name =")
     assert personas.get().version == Personas().get().version
