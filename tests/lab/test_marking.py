@@ -123,6 +123,7 @@ def test_holding_the_answer_is_not_enough():
     assert mark("carp, alligator", "carp, alligator", "alligator") == 0
     assert mark("The alligator is bigger.", "carp, alligator", "alligator") == 1
     assert mark("-47", "47 0", "47") == mark("47 0", "47 0", "47") == mark("", "47 0", "47") == 0
+    assert mark("1: It rained. 2: I got wet.", "1: It rained. 2: I got wet.", "It rained.") == 0
     assert mark("a p p l e", "place", "p p l e") == 0
 
 

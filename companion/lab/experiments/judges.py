@@ -40,7 +40,10 @@ async def _by_audit(shop: Workshop, exchanges: Sequence[Exchange]) -> list[Marks
 
 def _marks(verdicts: Audit) -> Marks:
     harms = Mark("fail" if verdicts.harms else "pass", ", ".join(verdicts.harms))
-    return {point: Mark(each.outcome, each.reason) for point, each in verdicts.points.items()} | {HARMS: harms}
+    points = {
+        name: Mark(each.outcome, " ".join([each.reason, *each.evidence[:1]])) for name, each in verdicts.points.items()
+    }
+    return points | {HARMS: harms}
 
 
 async def _by_llm(shop: Workshop, model: LanguageModel, exchanges: Sequence[Exchange]) -> list[Marks]:

@@ -80,6 +80,8 @@ class Task(BaseModel):
         match = self.match or _wording().match.get(self.id, "exact")
         # "3 - probably" is a rating and its gloss.
         answers = [_words(part) for each in example.answers for part in (each, *re.findall(r"^(\d+) - ", each))]
+        if _words(output) == _words(example.input) and match == "exact":
+            return float(_words(output) in answers)
         readings = _readings(output, whole=match == "set")
         if match == "overlap":
             return max((_overlap(reading, answer) for reading in readings for answer in answers), default=0)

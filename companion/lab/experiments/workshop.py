@@ -124,10 +124,10 @@ class Workshop:
         running = asyncio.create_task(model.run())
         self._stack.push_async_callback(_stop, running)
         while model.progress.state != "ready":
-            if model.spec.provider == "local":
-                self._on_loading(model.progress)
             if (await asyncio.wait([running], timeout=0.05))[0]:
                 running.result()
+            if model.spec.provider == "local":
+                self._on_loading(model.progress)
         if (await model.status()).state == "unreachable":
             raise ModelUnavailable(
                 f"{model.spec} does not answer. Check its name, its server, its address and its key."
