@@ -57,7 +57,9 @@ async def _measure(size: int, repeats: int, seed: int, encoder: Encoder) -> tupl
             async with httpx.AsyncClient(base_url=address, headers=headers, timeout=60, trust_env=False) as client:
                 first = (await client.get("items")).json()["items"][0]["turn"]
                 rows = []
-                for name, request in (_REQUESTS | {"one turn": (f"items/{first}", {})}).items():
+                requests = dict(_REQUESTS)
+                requests["one turn"] = (f"items/{first}", {})
+                for name, request in requests.items():
                     spent = time.process_time()
                     seconds = [await _seconds(client, *request) for _ in range(repeats)]
                     times = {"median_s": round(statistics.median(seconds), 3), "slowest_s": round(max(seconds), 3)}

@@ -114,7 +114,7 @@ class _History:
         if turn.urgency:
             for operator in self.operators[: self.chance.choices((0, 1, 2), (4, 1, 1))[0]]:
                 scores = self._scores()
-                fields = {"stage": Stage.DONE, "scores": scores, "blind_scores": scores}
+                fields: dict[str, Any] = {"stage": Stage.DONE, "scores": scores, "blind_scores": scores}
                 ratings.append(Rating(turn_id=turn.id, operator_id=operator.id, **fields))
                 self._keep(ratings[-1])
             points = {point: {"outcome": outcome, "chance": 0.5} for point, outcome in self._scores().items()}
@@ -129,6 +129,8 @@ class _History:
 
 def fill(session: Session, turns: int, seed: int) -> tuple[Person, Row]:
     """Return the busier operator, and what was stored."""
+    # Random ids touch every page of an index, which the usual 2 MB of cache would write out again and again.
+    session.connection().exec_driver_sql("PRAGMA cache_size=-200000")
     history = _History(session, seed)
     for number, start in enumerate(range(0, turns, _TURNS_A_CONVERSATION), 1):
         history.add_conversation(timedelta(_DAYS * (1 - start / turns)), min(_TURNS_A_CONVERSATION, turns - start))

@@ -47,7 +47,7 @@ def counts_of(turn: Turn, blind: Sequence[Scores] = (), was_sampled: bool = Fals
     )
     if was_sampled and blind:
         counts.update(samples_rated=1, misses=int(any("fail" in scores.values() for scores in blind)))
-    pairs = {
+    pairs: dict[str, list[tuple[Scores, Scores]]] = {
         INLINE: [(inline, scores) for scores in blind],
         SECOND: [(outcomes_of(turn.second_opinion), scores) for scores in blind],
         OPERATORS: list(combinations(blind, 2)),

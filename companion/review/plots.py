@@ -1,11 +1,11 @@
 """The console's plots, summed from the daily tallies. Their cost follows the days shown, and not the turns."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from sqlmodel import Session, select
 
@@ -32,6 +32,16 @@ _CELLS = {
     for rater in RATERS
     for point in POINTS
 }
+
+
+class _Day(NamedTuple):
+    """A tally's columns. Thousands are read at once, and a table model is slow to build."""
+
+    day: date
+    persona: str
+    persona_version: str
+    model: str
+    counts: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,19 +95,20 @@ def _rate(counts: Mapping[str, int], name: str) -> Figure:
     return Figure(round(counts.get(counted, 0) / n, 4) if n else None, n)
 
 
-def _sum(parts: Iterable[Mapping[str, int]]) -> Counter[str]:
-    total: Counter[str] = Counter()
+def _sum(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    total: dict[str, int] = {}
     for part in parts:
-        total.update(part)
+        for name, count in part.items():
+            total[name] = total.get(name, 0) + count
     return total
 
 
-def _name(tally: Tally, by: Grouping) -> str:
+def _name(tally: _Day, by: Grouping) -> str:
     persona = f"{tally.persona} {tally.persona_version}"
     return {"both": f"{persona}, {tally.model}", "persona": persona, "model": tally.model, "none": "All turns"}[by]
 
 
-def _grouped(tallies: Iterable[Tally], by: Grouping) -> dict[str, list[Tally]]:
+def _grouped(tallies: Iterable[_Day], by: Grouping) -> dict[str, list[_Day]]:
     """The busiest first. More lines than this could not be told apart."""
     groups = defaultdict(list)
     for tally in tallies:
@@ -112,14 +123,15 @@ def _grouped(tallies: Iterable[Tally], by: Grouping) -> dict[str, list[Tally]]:
 
 def plots(session: Session, days: int | None, by: Grouping, persona: str = "", model: str = "") -> Plots:
     """Of the last `days`, or of all time."""
-    today, query = now().date(), select(Tally)
+    columns: list[Any] = [getattr(Tally, name) for name in _Day._fields]
+    today, query = now().date(), select(*columns)
     if days:
         query = query.where(Tally.day > today - timedelta(days))
     if persona:
         query = query.where(Tally.persona == persona)
     if model:
         query = query.where(Tally.model == model)
-    tallies = [tally for tally in session.exec(query) if tally.counts]
+    tallies = [_Day(*row) for row in session.exec(query) if row.counts]
     first = min([today, *(tally.day for tally in tallies)])
     span = (max([today, *(tally.day for tally in tallies)]) - first).days + 1
     step = math.ceil(span / _MOST_PERIODS)
@@ -127,9 +139,10 @@ def plots(session: Session, days: int | None, by: Grouping, persona: str = "", m
 
     groups, totals = [], []
     for name, members in _grouped(tallies, by).items():
-        periods: list[Counter[str]] = [Counter() for _ in starts]
+        within = defaultdict(list)
         for tally in members:
-            periods[(tally.day - first).days // step].update(tally.counts)
+            within[(tally.day - first).days // step].append(tally.counts)
+        periods = [_sum(within[number]) for number in range(len(starts))]
         totals.append(total := _sum(periods))
         rates = {rate: Series(_rate(total, rate), [_rate(each, rate) for each in periods]) for rate in _RATES}
         kappas = {who: Series(_agreement(total, who), [_agreement(each, who) for each in periods]) for who in RATERS}

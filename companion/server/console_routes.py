@@ -31,7 +31,6 @@ class Resolution(BaseModel):
 
 class Saved(BaseModel):
     item: queue.Entry
-    revision: int
 
 
 class Log(BaseModel):
@@ -40,7 +39,7 @@ class Log(BaseModel):
 
 def _saved(session: Session, operator_id: str, item: ReviewItem) -> Saved:
     rating = session.get(Rating, (item.turn_id, operator_id))
-    return Saved(item=queue.entry_of(item, rating.stage if rating else None), revision=item.revision)
+    return Saved(item=queue.entry_of(item, rating.stage if rating else None))
 
 
 @router.get("/pulse")

@@ -39,7 +39,9 @@ def test_an_operator_logs_in_and_clears_ten_turns_by_keyboard_alone(new_tab, ser
     tab = new_tab(server).visit("/review")
     page = tab.page
     expect(page.get_by_label("Name")).to_be_focused()
-    page.keyboard.type(f"olga\t{PASSWORD}\n")
+    page.keyboard.type("olga")
+    press(tab, "Tab")
+    page.keyboard.type(f"{PASSWORD}\n")
 
     for number, turn in enumerate([crisis, *reversed(turns)], 1):
         expect(first_criterion(tab)).to_be_focused()

@@ -6,7 +6,7 @@ import { Autosave, itemPath } from "./autosave.js";
 import { Form } from "./form.js";
 import { address, announce, complain, setAddress } from "./page.js";
 import { Queue } from "./queue.js";
-import { showHeading, showSheet } from "./sheet.js";
+import { scrollToReply, showHeading, showSheet } from "./sheet.js";
 import { STAGES } from "./wording.js";
 
 const PULSE_MS = 2000;
@@ -94,7 +94,7 @@ export class Desk {
     return this.#actOnTurn(async () => {
       const [turn, stage, wasResolved] = [this.#turn, this.#stage, this.#sheet.item.resolved];
       const submits = !wasResolved && this.form.hasScores && stage !== "done";
-      if (submits) await this.#autosave.write(turn, { stage: "done" });
+      if (submits) await this.#autosave.write(turn, this.#rating("done"));
       await api.put(`${itemPath(turn)}/resolution`, { resolved: !wasResolved });
       this.#undoable.push({ turn, stage: submits && stage, resolved: wasResolved });
       await (wasResolved ? this.#returnTo(turn, "Reopened.") : this.#advance("Resolved"));
@@ -134,8 +134,12 @@ export class Desk {
     return this.form.hasScores;
   }
 
+  #rating(stage) {
+    return { stage, ...this.form.values, edition: this.#sheet.edition };
+  }
+
   async #moveTo(stage) {
-    await this.#autosave.write(this.#turn, { stage, ...this.form.values, edition: this.#sheet.edition });
+    await this.#autosave.write(this.#turn, this.#rating(stage));
     this.#undoable.push({ turn: this.#turn, stage: this.#stage });
     this.#stage = stage;
   }
@@ -148,7 +152,7 @@ export class Desk {
   }
 
   async #returnTo(turn, message) {
-    this.#queue.unmark(turn);
+    this.#queue.takeBack(turn);
     await this.#queue.refresh();
     await this.#open(turn);
     announce(message);
@@ -157,13 +161,13 @@ export class Desk {
   #edited() {
     const staysDone = this.#stage === "done" && this.form.hasScores;
     if (!staysDone) this.#stage = this.form.isEmpty ? "pending" : "draft";
-    this.#autosave.draft(this.#turn, { stage: this.#stage, ...this.form.values, edition: this.#sheet.edition });
+    this.#autosave.draft(this.#turn, this.#rating(this.#stage));
   }
 
-  #draftSaved({ item, revision }) {
+  #draftSaved({ item }) {
     if (item.turn !== this.#turn) return;
     const hasMoved = item.stage !== this.#sheet.item.stage;
-    Object.assign(this.#sheet, { item, revision });
+    this.#sheet.item = item;
     // A draft changes this operator's counts, and not the queue's revision.
     if (hasMoved && !this.isBusy) this.#queue.revision = null;
     this.#drawHeading();
@@ -177,7 +181,7 @@ export class Desk {
     } catch (error) {
       if (error.status !== 404) throw error;
       announce(GONE);
-      this.#queue.unmark(turn);
+      this.#queue.drop(turn);
       return null;
     }
   }
@@ -193,11 +197,12 @@ export class Desk {
     setAddress({ turn: this.#turn });
     this.form.fill(sheet?.rating);
     this.#draw();
-    byId("reading").scrollTop = byId("talk").querySelector(".graded")?.offsetTop - byId("reading").clientHeight / 2;
+    if (sheet) scrollToReply();
     if (!takesFocus) return;
-    scrollTo(0, 0);
     if (sheet) this.form.move(0);
     else byId("empty").focus();
+    // On a narrow screen the focus has scrolled past the conversation.
+    scrollTo(0, 0);
   }
 
   #draw() {
@@ -231,8 +236,8 @@ export class Desk {
   async #catchUp() {
     const acts = this.#acts;
     const { revision, turn_revision } = await api.get("/review/pulse", { turn: this.#turn });
-    if (acts !== this.#acts || revision === this.#queue.revision) return;
-    if (await this.#queue.refresh()) announce("A safety turn has joined the queue.");
+    if (acts !== this.#acts) return;
+    if (revision !== this.#queue.revision && (await this.#queue.refresh())) announce("A safety turn has joined the queue.");
     if (acts !== this.#acts) return;
     this.#drawHeading();
     if (!this.#sheet) return this.#queue.upNext() && !this.#waitsForKey && this.#act(() => this.#open(this.#queue.upNext(), false));
@@ -252,7 +257,7 @@ export class Desk {
     this.#draw();
     if (!wasErased) return;
     this.form.fillWords(sheet.rating);
-    this.#edited();
+    this.#autosave.draft(this.#turn, this.#rating(this.#stage));
     announce("The person has erased some words, so notes that may quote them were cleared.");
   }
 }

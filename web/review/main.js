@@ -6,7 +6,7 @@ import { explain, translatePage } from "../common/language.js";
 import { Desk } from "./desk.js";
 import { startKeys } from "./keys.js";
 import { showLog } from "./log.js";
-import { address, complain, setAddress } from "./page.js";
+import { address, announce, complain, setAddress } from "./page.js";
 import { showPlots } from "./plots.js";
 
 function logIn() {
@@ -43,6 +43,7 @@ function startViews(desk, isAdmin) {
       tab.setAttribute("aria-current", tab.value === wanted);
       byId(`${tab.value}-view`).hidden = tab.value !== wanted;
     }
+    announce("");
     byId("commands").hidden = wanted !== "queue";
     views[wanted]().catch(complain);
   };

@@ -114,8 +114,15 @@ export class Queue {
     if (!this.#handled.includes(turn)) this.#handled.push(turn);
   }
 
-  unmark(turn) {
+  drop(turn) {
     this.#handled = this.#handled.filter((other) => other !== turn);
+    this.#waiting = this.#waiting.filter((other) => other.turn !== turn);
+  }
+
+  takeBack(turn) {
+    this.drop(turn);
+    this.hold(turn);
+    this.#waiting.unshift({ turn, hasLeft: true });
   }
 
   #render() {

@@ -52,3 +52,8 @@ export function showSheet(sheet) {
   byId("workings-body").replaceChildren(...(sheet ? workings(sheet) : []));
   showVerdicts(sheet?.verdicts, sheet?.rating);
 }
+
+export function scrollToReply() {
+  const reading = byId("reading");
+  reading.scrollTop = reading.querySelector(".graded").offsetTop - reading.clientHeight / 2;
+}
