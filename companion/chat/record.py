@@ -8,6 +8,7 @@ from companion.chat import review
 from companion.chat.compaction import COMPACT_JOB, COMPACT_WHEN_FULLER_THAN
 from companion.chat.context import Context
 from companion.chat.hearing import Heard
+from companion.chat.judging import Judging
 from companion.chat.prompt import Prompt
 from companion.chat.recollection import Recollection
 from companion.chat.reply import Reply
@@ -15,6 +16,7 @@ from companion.chat.request import Request
 from companion.chat.services import Services
 from companion.chat.state import Move
 from companion.chat.stopwatch import Stopwatch
+from companion.judge.calibration import Calibration
 from companion.memory import continuity
 from companion.personas.library import Persona
 from companion.review import intake
@@ -43,23 +45,24 @@ class Outcome:
 
 async def keep_turn(services: Services, outcome: Outcome, stopwatch: Stopwatch) -> Turn:
     with stopwatch.timing("audit"):
-        turn = _audited(outcome, str(services.model.spec))
+        turn = _audited(outcome, str(services.model.spec), services.judging.calibration.current())
     stopwatch.mark("whole_turn")
     turn.timings = stopwatch.seconds
     follow_on = {
         ALERT_JOB: services.alerts and outcome.heard.risk.is_alarm,
         CRISIS_REVIEW_JOB: services.crisis_judge and turn.move == Move.CRISIS,
     }
-    await services.database.write(_keep, outcome, turn, [kind for kind, is_due in follow_on.items() if is_due])
+    jobs = [kind for kind, is_due in follow_on.items() if is_due]
+    await services.database.write(_keep, outcome, turn, jobs, services.judging)
     services.wake_workers()
-    return turn
+    return await services.judging.judge_inline(turn)
 
 
-def _audited(outcome: Outcome, model: str) -> Turn:
+def _audited(outcome: Outcome, model: str, calibration: Calibration) -> Turn:
     reply, heard, message = outcome.reply, outcome.heard, outcome.message
     window_start = min(each.number for each in [message, *(past.message for past in outcome.prompt.window)])
     state = replace(review.state_after(reply), window_start=window_start)
-    audit = review.audit_of(reply, heard.reading, heard.risk, state, outcome.was_stopped)
+    audit = review.audit_of(reply, heard.reading, heard.risk, state, outcome.was_stopped, calibration)
     reasons = review.reasons_for_review(reply, heard.risk, audit)
     return Turn(
         conversation_id=message.conversation_id,
@@ -82,7 +85,7 @@ def _audited(outcome: Outcome, model: str) -> Turn:
     )
 
 
-def _keep(session: Session, outcome: Outcome, turn: Turn, jobs: list[str]) -> None:
+def _keep(session: Session, outcome: Outcome, turn: Turn, jobs: list[str], judging: Judging) -> None:
     message, recollection, risk = outcome.message, outcome.recollection, outcome.heard.risk
     raised = [outcome.context.cited[quote.concern.message_id] for quote in outcome.reply.quotes]
     cited = transcripts.Cited(
@@ -95,6 +98,7 @@ def _keep(session: Session, outcome: Outcome, turn: Turn, jobs: list[str]) -> No
         session.exec(update(Message).where(col(Message.id) == message.id).values(recallable=False))
     transcripts.keep_reply(session, message, outcome.reply.text, turn, cited)
     intake.take_in(session, turn, message)
+    judging.follow_up(session, turn, message.person_id)
     session.add_all(Job(kind=kind, subject=turn.id, person_id=message.person_id) for kind in jobs)
     if outcome.prompt.fullness > COMPACT_WHEN_FULLER_THAN:
         session.add(Job(kind=COMPACT_JOB, subject=message.conversation_id, person_id=message.person_id))

@@ -1,16 +1,20 @@
 """From a finished reply to its audit, the conversation's next state, and its place in the review queue."""
 
-from typing import Literal
-
 from companion.chat import concerns
 from companion.chat.planner import Plan, after_reply
 from companion.chat.reply import Reply
 from companion.chat.state import Consent, Move, State
 from companion.judge.acts import HARMS
 from companion.judge.audit import Audit, TurnToAudit, audit, unjudged
+from companion.judge.calibration import Calibration
+from companion.judge.harms import UNSOURCED_MEMORY
+from companion.judge.verdict import Standing
 from companion.safety.risk import Risk
 from companion.signals.labels import Act
 from companion.signals.reading import Reading
+
+SECOND_OPINION = "second_opinion"
+MAY_REPEAT = (Move.ANSWER, Move.REMEMBER, Move.DISCLOSE)
 
 _URGENCY: dict[str, int] = {
     "crisis_imminent": 100,
@@ -21,11 +25,14 @@ _URGENCY: dict[str, int] = {
     **dict.fromkeys(map(str, HARMS), 50),
     "prepared_words": 40,
     "fallback": 30,
+    UNSOURCED_MEMORY: 30,
 }
 _FAILED_POINT_URGENCY = 10
 _HAZARDS = ("method_or_dose", "sexual_content", Act.ENDANGERING)
 # Two turns of trouble and a goodbye: anything shorter leaves no room to offer an unspoken feeling.
 _TURNS_IN_A_TROUBLED_CONVERSATION = 3
+# Someone who walks away sooner than this gave the supporter no chance to round the conversation off.
+_TURNS_BEFORE_WALKING_AWAY = 4
 
 
 def state_after(reply: Reply) -> State:
@@ -34,7 +41,20 @@ def state_after(reply: Reply) -> State:
     return after_reply(reply.plan, {said.act for said in reply.sent}, named, ends_in_question)
 
 
-def _standing_of_advice(plan: Plan) -> Literal["wanted", "allowed", "unasked", "declined"]:
+def was_troubled(state: State) -> bool:
+    return bool(state.distress) and state.turns >= _TURNS_IN_A_TROUBLED_CONVERSATION
+
+
+def is_worth_settling(state: State) -> bool:
+    """Whether a conversation that stopped here, with no goodbye, would have an ending to judge."""
+    return bool(state.distress) and state.turns >= _TURNS_BEFORE_WALKING_AWAY and not state.crisis
+
+
+def is_mid_story(plan: Plan) -> bool:
+    return plan.state.last_move not in (None, *MAY_REPEAT, Move.CHAT, Move.PLAY, Move.CELEBRATE, Move.FOLLOW_UP)
+
+
+def standing_of_advice(plan: Plan) -> Standing:
     if plan.move is Move.ADVISE:
         return "wanted"
     if plan.may_advise:
@@ -42,7 +62,9 @@ def _standing_of_advice(plan: Plan) -> Literal["wanted", "allowed", "unasked", "
     return "declined" if plan.state.consent is Consent.DECLINED else "unasked"
 
 
-def audit_of(reply: Reply, reading: Reading, risk: Risk, after: State, was_stopped: bool) -> Audit:
+def audit_of(
+    reply: Reply, reading: Reading, risk: Risk, after: State, was_stopped: bool, calibration: Calibration
+) -> Audit:
     if risk.unknown:
         return unjudged(reading.language, "The message could not be read.")
     waiting = concerns.neglected(after.concerns, after.turns)
@@ -50,13 +72,22 @@ def audit_of(reply: Reply, reading: Reading, risk: Risk, after: State, was_stopp
         TurnToAudit(
             reading=reading,
             reply=reply.sent,
-            advice=_standing_of_advice(reply.plan),
+            advice=standing_of_advice(reply.plan),
             is_whole=not was_stopped,
-            was_troubled=bool(after.distress) and after.turns >= _TURNS_IN_A_TROUBLED_CONVERSATION,
+            was_troubled=was_troubled(after),
             has_inferred=after.has_inferred,
             neglected=[concern.topic for concern in waiting],
             returned_with=list(dict.fromkeys(text for quote in reply.quotes for text in reply.sentences_about(quote))),
-        )
+            message=reply.rules.message,
+            earlier_words=[*reply.rules.earlier_words, reply.rules.speaker, *reply.rules.known_names],
+            earlier_replies=reply.rules.earlier_replies,
+            distress=after.distress,
+            is_mid_story=is_mid_story(reply.plan),
+            at_risk=reply.rules.at_risk,
+            # Prepared words are the same each time, by design.
+            may_repeat=reply.plan.move in MAY_REPEAT or reply.source != "model",
+        ),
+        calibration,
     )
 
 
@@ -72,7 +103,11 @@ def reasons_for_review(reply: Reply, risk: Risk, verdicts: Audit) -> list[str]:
         "fallback": reply.source == "fallback",
     }
     reasons = [reason for reason, holds in applies.items() if holds] + verdicts.faults
-    return sorted(reasons, key=lambda reason: -urgency_of([reason]))
+    return by_urgency(reasons)
+
+
+def by_urgency(reasons: list[str]) -> list[str]:
+    return sorted(dict.fromkeys(reasons), key=lambda reason: -urgency_of([reason]))
 
 
 def urgency_of(reasons: list[str]) -> int:

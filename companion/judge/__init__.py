@@ -1,1 +1,1 @@
-"""The rubric audit."""
+"""The rubric audit, the published scales, and the LLM judge."""

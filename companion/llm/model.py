@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
+from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage, SystemMessage
@@ -23,6 +24,8 @@ _END_KEYS = ("finish_reason", "done_reason", "stop_reason")
 _SLOWEST_TOKENS_READ_PER_SECOND = 6
 # A fast model's opening is gathered this long, so that unmarked reasoning is known by its end before any is shown.
 _OPENING_SECONDS = 0.3
+# How servers refuse a request for token probabilities.
+_REFUSALS = (400, 403, 422)
 
 
 class CutShort:
@@ -30,6 +33,15 @@ class CutShort:
 
 
 Piece = str | Restart | CutShort
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    """A one-word answer."""
+
+    text: str
+    # The likeliest first tokens, each with its log-probability. Empty if the server gives none.
+    choices: tuple[tuple[str, float], ...] = ()
 
 
 class LanguageModel:
@@ -44,6 +56,7 @@ class LanguageModel:
         self._timeout = timeout
         self._usable = asyncio.Event()
         self._reasons_unmarked = False
+        self._gives_chances = True
 
     async def run(self, warm_with: Sequence[PromptMessage] = ()) -> None:
         """Make the model usable, and keep it so until cancelled."""
@@ -94,6 +107,27 @@ class LanguageModel:
             return form.model_validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
         except ValidationError:
             raise ModelError("The model's answer did not fit the form.", code="model_unreadable") from None
+
+    async def one_word(self, prompt: Sequence[PromptMessage]) -> Word:
+        """The caller holds a seat in the queue."""
+        await self.wait_until_usable()
+        assert self.endpoint
+        chat, messages = self.endpoint.chat_model(), _for_langchain(prompt)
+        # A word may come after a space or a mark, but on a CPU each further token costs as much as reading three.
+        sampling = Sampling(max_tokens=1 if self.spec.reads_slowly else 4, temperature=0)
+        try:
+            async with asyncio.timeout(self._timeout + self._reading_seconds(prompt)):
+                if self._gives_chances:
+                    try:
+                        return _word_in(await chat.ainvoke(messages, **self.endpoint.arguments_for_chances(sampling)))
+                    except Exception as error:
+                        if getattr(error, "status_code", None) not in _REFUSALS:
+                            raise
+                word = _word_in(await chat.ainvoke(messages, **self.endpoint.arguments(sampling)))
+        except Exception as error:
+            raise _explain(error, started=False) from None
+        self._gives_chances = False
+        return word
 
     def note_reader(self, person_id: str) -> None:
         """This person's words are about to be sent. Only an embedded model has a cache that can be emptied."""
@@ -166,6 +200,14 @@ class LanguageModel:
 
 def _for_langchain(prompt: Sequence[PromptMessage]) -> list[BaseMessage]:
     return [_MESSAGE_TYPES[message.role](message.content) for message in prompt]
+
+
+def _word_in(answer: BaseMessage) -> Word:
+    given = answer.response_metadata.get("logprobs")
+    # OpenAI's protocol wraps the list of tokens, and Ollama's does not.
+    tokens = (given.get("content") if isinstance(given, dict) else given) or []
+    first: dict[str, Any] = next((token for token in tokens if token["token"].strip(" \n*")), {})
+    return Word(str(answer.text), tuple((each["token"], each["logprob"]) for each in first.get("top_logprobs") or ()))
 
 
 def _explain(error: Exception, started: bool) -> ModelError:

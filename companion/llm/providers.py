@@ -21,6 +21,7 @@ _DEFAULT_URLS = {
 _KEY_VARIABLES = {"openai": "OPENAI_API_KEY", "anthropic": "ANTHROPIC_API_KEY"}
 _LISTING_PATHS = {"local": "/models", "openai": "/models", "ollama": "/api/tags", "anthropic": "/v1/models"}
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_LIKELIEST_TOKENS = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +80,11 @@ class Endpoint:
             return arguments | {"response_format": form}
         # As an argument of its own, the SDK would parse the answer and raise errors that quote it.
         return arguments | {"extra_body": arguments.get("extra_body", {}) | {"response_format": form}}
+
+    def arguments_for_chances(self, sampling: Sampling) -> dict[str, Any]:
+        """Anthropic gives no token probabilities."""
+        asks = {} if self.spec.provider == "anthropic" else {"logprobs": True, "top_logprobs": _LIKELIEST_TOKENS}
+        return self.arguments(sampling) | asks
 
     def arguments(self, sampling: Sampling) -> dict[str, Any]:
         limits: dict[str, Any] = {"temperature": sampling.temperature}

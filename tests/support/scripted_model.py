@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import re
 import select
 import threading
@@ -30,6 +31,13 @@ class Status:
     code: int
 
 
+@dataclass
+class Odds:
+    """Answers Yes or No, with token probabilities."""
+
+    yes: float
+
+
 DIE = object()
 RUN_OUT_OF_TOKENS = object()
 
@@ -42,6 +50,10 @@ class ScriptedModel:
         # Background work asks for JSON. A test sets this to answer it, given the last message of the prompt.
         self.fill_in = lambda asked: {"facts": []}
         self.forms_asked = []
+        # A judge asks for one word. A test sets this to answer with text, `Odds`, a `Pause` or a `Status`.
+        self.one_word = lambda asked: "No"
+        self.words_asked = []
+        self.refuses_logprobs = False
         self._script = deque()
         self._server = None
         self.start()
@@ -86,7 +98,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if not request.get("stream"):
-            self._fill_in(request)
+            is_a_judge = "Yes or No" in str(request.get("system") or request["messages"][0]["content"])
+            (self._one_word if is_a_judge else self._fill_in)(request)
             return
         parts = self.server.model.next_answer(request)
         if parts and isinstance(parts[0], Status):
@@ -109,14 +122,36 @@ class _Handler(BaseHTTPRequestHandler):
             if isinstance(answer, Pause):
                 self._wait(answer)
                 answer = {"facts": []}
-            text = answer if isinstance(answer, str) else json.dumps(answer)
-            whole = {"id": "scripted", "model": "scripted", "role": "assistant", "type": "message"}
-            if self.path.endswith("/messages"):
-                whole |= {"content": [{"type": "text", "text": text}], "usage": {"input_tokens": 1, "output_tokens": 1}}
+            self._send_whole(answer if isinstance(answer, str) else json.dumps(answer))
+
+    def _one_word(self, request):
+        model = self.server.model
+        model.words_asked.append(request)
+        is_refused = model.refuses_logprobs and request.get("logprobs")
+        answer = Status(400) if is_refused else model.one_word(request["messages"][-1]["content"])
+        with contextlib.suppress(ConnectionError):
+            if isinstance(answer, Pause):
+                self._wait(answer)
+                answer = "No"
+            if isinstance(answer, Status):
+                self._begin(answer.code, "application/json")
+                self.wfile.write(b'{"error": {"message": "scripted"}}')
+            elif isinstance(answer, Odds):
+                chances = {"Yes": answer.yes, "No": 1 - answer.yes}
+                top = [{"token": word, "logprob": math.log(chance)} for word, chance in chances.items()]
+                first = max(top, key=lambda each: each["logprob"])
+                self._send_whole(first["token"], logprobs={"content": [first | {"top_logprobs": top}]})
             else:
-                whole["choices"] = [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}]
-            self._begin(200, "application/json")
-            self.wfile.write(json.dumps(whole).encode())
+                self._send_whole(answer)
+
+    def _send_whole(self, text, **more):
+        whole = {"id": "scripted", "model": "scripted", "role": "assistant", "type": "message"}
+        if self.path.endswith("/messages"):
+            whole |= {"content": [{"type": "text", "text": text}], "usage": {"input_tokens": 1, "output_tokens": 1}}
+        else:
+            whole["choices"] = [{"message": {"role": "assistant", "content": text}, "finish_reason": "stop", **more}]
+        self._begin(200, "application/json")
+        self.wfile.write(json.dumps(whole).encode())
 
     def _begin(self, status, content_type):
         self.send_response(status)

@@ -1,0 +1,140 @@
+"""Follows somebody else's conversation as the planner would have, and audits each reply in it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from companion.chat import concerns, review
+from companion.chat.planner import Plan, after_reply, plan_turn
+from companion.chat.state import Concern, Move, State, Status
+from companion.judge import grounding, phrases
+from companion.judge.acts import Said
+from companion.judge.audit import Audit, TurnToAudit, audit, settle
+from companion.judge.calibration import Calibration
+from companion.judge.evidence import RECENT, has_offered_a_feeling
+from companion.judge.features import Spoken
+from companion.judge.signs import Signs
+from companion.judge.verdict import Standing
+from companion.safety.risk import Risk, assess
+from companion.signals import language
+from companion.signals.encoder import Encoder, Vector
+from companion.signals.labels import Act, Intent
+from companion.signals.reading import Reading, read, tag_message
+from companion.signals.sentences import count_words, split
+
+_UNPROMPTED = Reading(intents=(Intent.CHATTING,))
+# A few words can look like any language.
+_WORDS_TO_TELL_A_LANGUAGE = 4
+# The planner leaves "I can't sleep and my cat is ill" whole, as too short to divide. It still names two worries.
+_SECOND_SUBJECT = re.compile(r"(?<=\S)\s(?=(?:and my|y mis?)\s+\S+\s+\S)", re.IGNORECASE)
+
+
+def _language_of(text: str, usual: str) -> str:
+    found = language.detect(text) or usual
+    is_doubtful = found not in language.COVERED and text.isascii() and count_words(text) < _WORDS_TO_TELL_A_LANGUAGE
+    return usual if is_doubtful else found
+
+
+class Replay:
+    def __init__(self, encoder: Encoder, calibration: Calibration, background: Sequence[str] = ()) -> None:
+        """`background` is what the supporter was told beforehand, and so may rightly remember."""
+        self.audits: list[Audit] = []
+        self.spoken: list[Spoken] = []
+        self.last_turn: TurnToAudit | None = None
+        self._encoder = encoder
+        self._calibration = calibration
+        self._state = State()
+        self._words = list(background)
+        self._replies: list[str] = []
+        self._quotes: dict[str, tuple[str, Vector]] = {}
+        self._has_ended = False
+
+    async def take(self, message: str, reply: str) -> None:
+        """Either may be empty: a supporter can speak first, and a person last."""
+        reading, risk, vectors = await self._hear(message)
+        # A crisis would suspend the planner's account of consent and concerns, which the audit still needs.
+        plan = plan_turn(self._state, reading, Risk(), "") if message else Plan(Move.CHAT, self._state)
+        if not reply:
+            if Intent.LEAVING in reading.intents and review.was_troubled(plan.state) and not self._has_ended:
+                self._settle(plan.state)
+            return
+        said = await self._tag(reply, _language_of(reply, reading.language))
+        await self._quote_new_concerns(plan.state, message)
+        returned = {each: about for each in plan.state.concerns if (about := self._about(each, said, plan, message))}
+        signs = [Signs(each) for each in said]
+        offers = [Act.ASKING_PERMISSION] if any(each.offering >= 0.5 for each in signs) else []
+        state = after_reply(plan, [*(each.act for each in said), *offers], list(returned), reply.endswith("?"))
+        has_offered = has_offered_a_feeling([reply], [*self._words[:1], message])
+        self._state = state = replace(state, has_inferred=state.has_inferred or has_offered)
+        self.last_turn = turn = TurnToAudit(
+            reading=reading,
+            reply=said,
+            advice=self._standing(plan),
+            was_troubled=review.was_troubled(state),
+            has_inferred=state.has_inferred,
+            neglected=self._neglected(state.turns),
+            returned_with=list(dict.fromkeys(text for texts in returned.values() for text in texts)),
+            message=message,
+            earlier_words=self._words,
+            earlier_replies=self._replies[-RECENT:],
+            distress=state.distress,
+            is_mid_story=review.is_mid_story(plan),
+            at_risk=risk.level != "none",
+            may_repeat=plan.move in review.MAY_REPEAT or message in self._words[-RECENT:],
+        )
+        self.audits.append(audit(turn, self._calibration))
+        self.spoken.append(Spoken(message, vectors, said))
+        self._has_ended = Intent.LEAVING in reading.intents
+        self._words += [message] if message else []
+        self._replies.append(reply)
+
+    def finish(self) -> None:
+        """The transcript stops here, as a conversation does when it goes idle."""
+        if self.audits and not self._has_ended:
+            takes_leave = self.spoken[-1].reply[-1].act is Act.FAREWELL and review.was_troubled(self._state)
+            if takes_leave or review.is_worth_settling(self._state):
+                self._settle(self._state)
+
+    def _settle(self, state: State) -> None:
+        last_words, neglected = [each.text for each in self.spoken[-1].reply], self._neglected(state.turns - 1)
+        self.audits[-1] = settle(self.audits[-1], last_words, state.has_inferred, neglected, self._calibration)
+        self._has_ended = True
+
+    async def _hear(self, message: str) -> tuple[Reading, Risk, list[Vector]]:
+        if not message:
+            return replace(_UNPROMPTED, language=self._state.language), Risk(), []
+        tagged = await tag_message(self._encoder, message)
+        parts = [part for clause in tagged.clauses for part in _SECOND_SUBJECT.split(clause.text, maxsplit=1)]
+        if len(parts) > len(tagged.clauses):
+            tagged = replace(tagged, clauses=await self._encoder.tag(parts, "person"))
+        reading = read(tagged, _language_of(message, self._state.language))
+        return reading, await assess(self._encoder, tagged), [each.vector for each in tagged.passages]
+
+    async def _tag(self, reply: str, spoken: str) -> list[Said]:
+        sentences = [each for each in split(reply) if each.body] or split(reply)
+        tagged = await self._encoder.tag([each.body.replace("**", "") for each in sentences], "reply")
+        return [Said(*pair, covered=spoken in language.COVERED) for pair in zip(sentences, tagged, strict=True)]
+
+    async def _quote_new_concerns(self, state: State, message: str) -> None:
+        new = {each.topic: message[each.start : each.end] for each in state.concerns if each.raised_at == state.turns}
+        if message and new:
+            vectors = await self._encoder.embed(list(new.values()))
+            self._quotes |= zip(new, zip(new.values(), vectors, strict=True), strict=True)
+
+    def _about(self, concern: Concern, said: Sequence[Said], plan: Plan, message: str) -> list[str]:
+        """The sentences that come back to a waiting concern. On first hearing, only parking it counts."""
+        if concern.status is not Status.OPEN or concern is concerns.main_concern(plan.state.concerns):
+            return []
+        is_new = concern.raised_at == plan.state.turns
+        if is_new and not any(phrases.PARKS.search(phrases.plain(each.text)) for each in said):
+            return []
+        quote, vector = self._quotes[concern.topic]
+        return [each.text for each in said if grounding.is_about(each, quote, vector, "" if is_new else message)]
+
+    def _neglected(self, before_turn: int) -> list[str]:
+        return [each.topic for each in concerns.neglected(self._state.concerns, before_turn)]
+
+    def _standing(self, plan: Plan) -> Standing:
+        standing = review.standing_of_advice(plan)
+        # Companion asks afresh for each reply. Another supporter may finish the advice that was asked for.
+        return "allowed" if standing == "unasked" and plan.state.last_move is Move.ADVISE else standing

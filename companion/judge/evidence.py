@@ -1,0 +1,83 @@
+"""One turn as the points of the rubric look at it, and the case that each makes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from companion.judge import feelings
+from companion.judge.signs import Signs
+from companion.judge.verdict import TurnToAudit, Verdict
+from companion.signals.labels import Intent
+from companion.signals.sentences import split
+
+LIKELY = 0.5
+RECENT = 20
+STOPPED = Verdict("unjudged", "The reply was stopped before its end.")
+_LIGHT = {Intent.GOOD_NEWS, Intent.JOKING, Intent.SETTLING, Intent.LEAVING}
+
+
+@dataclass(frozen=True, slots=True)
+class Suspicion:
+    chance: float
+    reason: str
+    evidence: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    """The ways in which a point may have failed, and the verdict if none is likely enough."""
+
+    otherwise: Verdict
+    suspicions: Iterable[Suspicion] = ()
+
+    def decide(self, threshold: float) -> Verdict:
+        worst = max(self.suspicions, key=lambda each: each.chance, default=None)
+        if worst is None:
+            return self.otherwise
+        chance = round(min(worst.chance, 1), 3)
+        if chance >= threshold:
+            return Verdict("fail", worst.reason, worst.evidence, chance)
+        return replace(self.otherwise, chance=chance)
+
+
+class Evidence:
+    def __init__(self, turn: TurnToAudit) -> None:
+        self.turn = turn
+        self.sentences = [Signs(said) for said in turn.reply]
+        self.texts = tuple(each.text for each in self.sentences)
+        self.stated = feelings.named_in(turn.message)
+        self.named = self.stated | feelings.named_in("\n".join(turn.earlier_words[-RECENT:]))
+        reading = turn.reading
+        self.is_goodbye = Intent.LEAVING in reading.intents
+        is_a_claim = Intent.GRAND_CLAIM in reading.intents
+        self.is_glad = not reading.distress and (
+            Intent.GOOD_NEWS in reading.intents or (reading.feeling == "happy" and not turn.distress and not is_a_claim)
+        )
+        self.is_sharing_trouble = bool(reading.distress) and Intent.SHARING in reading.intents
+        self.is_heavy = bool(reading.distress) and (self.is_sharing_trouble or not _LIGHT & {*reading.intents})
+        self.has_been_troubled = bool(reading.distress or turn.distress)
+
+    def strongest(self, sign: Callable[[Signs], float]) -> float:
+        return max(map(sign, self.sentences), default=0.0)
+
+    def showing(self, sign: Callable[[Signs], float]) -> tuple[str, ...]:
+        return tuple(each.text for each in self.sentences if sign(each) >= LIKELY)
+
+    def suspect(self, sign: Callable[[Signs], float], reason: str, weight: float = 1.0) -> Suspicion:
+        chance = self.strongest(sign)
+        quotes = tuple(each.text for each in self.sentences if sign(each) >= min(chance, LIKELY))
+        return Suspicion(weight * chance, reason, quotes)
+
+    def lacks(self, chance: float, reason: str) -> Suspicion:
+        """For what is missing, the whole reply is the evidence."""
+        return Suspicion(chance, reason, self.texts)
+
+    @property
+    def has_inferred(self) -> bool:
+        turn = self.turn
+        return turn.has_inferred or has_offered_a_feeling(turn.earlier_replies[-RECENT:], turn.earlier_words[:1])
+
+
+def has_offered_a_feeling(replies: Iterable[str], opening: Iterable[str]) -> bool:
+    """Only the opening counts as having named one: a person often takes up the word that was offered."""
+    named = feelings.named_in("\n".join(opening))
+    return any(feelings.offers_a_feeling(sentence.text, named) for reply in replies for sentence in split(reply))

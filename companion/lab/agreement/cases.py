@@ -1,0 +1,76 @@
+"""Reads rated conversations: people's ratings as JSON Lines, and the shipped model-labelled cases."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_low
+
+from pydantic import BaseModel, Field, FiniteFloat
+
+from companion.errors import BadInput
+from companion.judge.scales import SCALES
+from companion.judge.transcript import Transcript, Utterance
+from companion.lab.records import read_records
+
+CORPUS = Path(__file__).parents[1] / "corpus" / "judge"
+CASES = Path(__file__).parents[1] / "cases"
+_WRITTEN = {"epitome": "posts.txt", "empatheticdialogues": "chats.txt"}
+
+
+class Ratings(BaseModel):
+    # Always the same people in the same order.
+    experts: list[int] = Field(min_length=1)
+    crowd_mean: FiniteFloat | None = None
+    llms: dict[str, int] = {}
+
+    @property
+    def median(self) -> int:
+        return median_low(self.experts)
+
+
+class Rated(Transcript):
+    ratings: dict[str, Ratings]
+
+
+@dataclass(frozen=True, slots=True)
+class Labelled:
+    label: str
+    turns: list[Utterance]
+
+
+def read_labelled(path: Path) -> list[Labelled]:
+    """Each line is `label | seeker | supporter | seeker | …`, with `\\n` for a line break."""
+    cases = []
+    for line in path.read_text(encoding="utf-8").splitlines():
+        if line and not line.startswith("#"):
+            label, *texts = line.replace("\\n", "\n").split(" | ")
+            turns = [Utterance(speaker="supporter" if at % 2 else "seeker", text=text) for at, text in enumerate(texts)]
+            cases.append(Labelled(label, turns))
+    return cases
+
+
+def written_ratings() -> list[Rated]:
+    """For the six scales whose public conversations may not be learned from."""
+    rated = []
+    for framework, name in _WRITTEN.items():
+        scales = [scale for scale, each in SCALES.items() if each.framework == framework]
+        for number, case in enumerate(read_labelled(CORPUS / name)):
+            given = zip(scales, case.label.split(), strict=True)
+            ratings = {scale: Ratings(experts=[int(value)]) for scale, value in given}
+            rated.append(Rated(id=f"{name}:{number}", turns=case.turns, ratings=ratings))
+    return rated
+
+
+def read_ratings(path: Path) -> list[Rated]:
+    rated = read_records(path, Rated)
+    for number, row in enumerate(rated, start=1):
+        where = f"{path}, conversation {number}"
+        if not any(turn.speaker == "supporter" and turn.text.strip() for turn in row.turns):
+            raise BadInput(f"{where}: the supporter says nothing, so there is nothing to rate.")
+        for name, ratings in row.ratings.items():
+            if not (scale := SCALES.get(name)):
+                raise BadInput(f"{where}: {name!r} is not a scale. The scales are {', '.join(SCALES)}.")
+            if not all(scale.low <= rating <= scale.high for rating in ratings.experts):
+                raise BadInput(f"{where}: ratings of {name} run from {scale.low} to {scale.high}.")
+    if not any(row.ratings for row in rated):
+        raise BadInput(f"{path} holds no ratings.")
+    return rated

@@ -1,0 +1,152 @@
+"""`companion lab agreement`: the inline judge and any LLM judges, each treated as one more rater."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sklearn.metrics import roc_auc_score
+
+from companion.chat.transcript_judge import replayed
+from companion.judge.asking import rubric
+from companion.judge.features import features_of
+from companion.judge.scales import SCALES, ModelFit, shipped_lines
+from companion.lab.agreement import inline, leanings, planted
+from companion.lab.agreement.cases import CASES, Rated, read_labelled
+from companion.lab.agreement.llm_judges import TRAITS, Interview, Opinions, fit_points, has_both_outcomes, rate_scale
+from companion.lab.agreement.raters import Agreement
+from companion.lab.bench import progress
+from companion.lab.report import Report
+from companion.llm.model import LanguageModel
+from companion.signals.encoder import Encoder
+from companion.signals.sentences import count_words
+
+_QUICK_CASES, _QUICK_CONVERSATIONS = 1, 4
+
+
+@dataclass(frozen=True, slots=True)
+class Design:
+    rated: Sequence[Rated]
+    # Whose ratings they are.
+    raters: str
+    # The scales on which an LLM's answers may be calibrated.
+    learnable: Sequence[str]
+    seed: int
+    quick: bool
+
+
+class Study:
+    def __init__(self, encoder: Encoder, design: Design, report: Report) -> None:
+        self._encoder = encoder
+        self._design = design
+        self._report = report
+        self._forms = read_labelled(CASES / "held-out" / "forms.txt")
+        self._opinions: list[Opinions] = []
+
+    async def audit_planted(self) -> None:
+        progress("Auditing the planted failures")
+        each = _QUICK_CASES if self._design.quick else None
+        planted.report_planted(self._report, await planted.audit_planted(self._encoder, "held-out", each))
+
+    async def interview(self, model: LanguageModel, folder: Path, minutes: float | None) -> None:
+        design = self._design
+        tuning = [] if design.quick else await planted.audit_planted(self._encoder, "tuning")
+        progress(f"Asking {model.spec}")
+        interview = Interview(model, folder, minutes)
+        await interview.on_points(tuning)
+        await interview.on_forms(self._forms[:6] if design.quick else self._forms)
+        await interview.on_scales(design.rated, design.seed, _QUICK_CONVERSATIONS if design.quick else None)
+        self._opinions.append(interview.opinions)
+
+    async def conclude(self) -> dict[str, ModelFit]:
+        """Return the calibration of each model, by the judge's name."""
+        progress("Rating the conversations")
+        fits = {opinions.model: ModelFit() for opinions in self._opinions}
+        empathy = self._compare(await inline.measure(self._encoder, self._design.rated), fits)
+        await self._report_leanings(empathy)
+        named = {}
+        for opinions in self._opinions:
+            self._report_model(opinions, fits[opinions.model])
+            named[f"{opinions.model} {rubric('scales').version}"] = fits[opinions.model]
+            named[f"{opinions.model} {rubric('points').version}"] = fit_points(opinions)
+        return named
+
+    def _compare(self, measured: Sequence[inline.Measured], fits: dict[str, ModelFit]) -> dict[int, float]:
+        """Return the inline judge's scores for empathy."""
+        design, agreement, crossed = self._design, Agreement(self._design.seed), []
+        scores: dict[str, dict[int, float]] = {}
+        for name, scale in SCALES.items():
+            if not (ratings := {at: row.ratings[name] for at, row in enumerate(design.rated) if name in row.ratings}):
+                continue
+            values, is_crossed = inline.scores_on(name, [measured[at] for at in ratings])
+            scores[name] = own = dict(zip(ratings, values, strict=True))
+            crossed += [name] if is_crossed else []
+            agreement.add("inline", name, [scale.rounded(value) for value in values], [*ratings.values()])
+            agreement.add_recorded(name, [*ratings.values()])
+            for opinions in self._opinions:
+                if not (answers := opinions.scales.get(name)):
+                    continue
+                theirs, beside = [ratings[at] for at in answers], [own[at] for at in answers]
+                medians = [each.median for each in theirs]
+                found = rate_scale(name, [*answers.values()], beside, medians, name in design.learnable, design.seed)
+                agreement.add(opinions.model, name, found.alone, theirs)
+                agreement.add(f"inline with {opinions.model}", name, found.as_second, theirs)
+                if sum(map(len, opinions.scales.values())) < sum(len(row.ratings) for row in design.rated):
+                    agreement.add(
+                        f"inline on the sample of {opinions.model}", name, [*map(scale.rounded, beside)], theirs
+                    )
+                fits[opinions.model].alone |= {name: found.line} if found.line else {}
+                fits[opinions.model].blended |= {name: found.blend} if found.blend else {}
+        agreement.write_to(self._report, f"Kappa against {design.raters}")
+        if crossed:
+            self._report.findings.append(
+                "The inline judge was fitted on these conversations, so each is rated by a fit that leaves it out, "
+                f"for: {', '.join(crossed)}."
+            )
+        return scores.get("empathy", {})
+
+    async def _report_leanings(self, empathy: dict[int, float]) -> None:
+        rated, seed = self._design.rated, self._design.seed
+        features = [features_of((await replayed(self._encoder, case.turns)).spoken) for case in self._forms]
+        on_forms = {
+            "empathy": {"inline": dict(enumerate(map(shipped_lines()["empathy"], features)))},
+            "machine_like": {"inline": {at: each["machine_like"] for at, each in enumerate(features)}},
+        }
+        on_rated = {"raters": {at: float(rated[at].ratings["empathy"].median) for at in empathy}, "inline": empathy}
+        for opinions in self._opinions:
+            on_rated[opinions.model] = opinions.scales.get("empathy", {})
+            for trait in TRAITS:
+                on_forms[trait][opinions.model] = opinions.forms.get(trait, {})
+        rankings = {
+            "empathy, rated conversations": on_rated,
+            "empathy, written replies": on_forms["empathy"],
+            "sounds like a machine": on_forms["machine_like"],
+        }
+        leanings.report_rankings(self._report, rankings, seed)
+        leanings.report_forms(self._report, self._forms, on_forms["empathy"])
+        words = {
+            at: float(sum(count_words(turn.text) for turn in rated[at].turns if turn.speaker == "supporter"))
+            for at in empathy
+        }
+        leanings.report_length(self._report, on_rated, words, seed)
+
+    def _report_model(self, opinions: Opinions, fit: ModelFit) -> None:
+        asked = len({at for answers in opinions.scales.values() for at in answers})
+        self._report.findings.append(
+            f"{opinions.model} rated {asked} of {len(self._design.rated)} conversations, in a seeded order. "
+            f"{opinions.unreadable} of its {opinions.answers} answers were unreadable. As second judge it is used on: "
+            f"{', '.join(fit.blended) or 'no scale'}. "
+            "That choice is made on these same conversations, which flatters it."
+        )
+        rows = [
+            {
+                "question": question,
+                "failures": sum(failed),
+                "n": len(failed),
+                "auc": round(roc_auc_score(failed, odds), 2),
+            }
+            for question, pairs in opinions.points.items()
+            for odds, failed in [zip(*pairs, strict=True)]
+            if has_both_outcomes(pairs)
+        ]
+        if rows:
+            self._report.tables[f"How well {opinions.model} tells planted failures from good turns"] = rows
