@@ -13,6 +13,7 @@ import uvicorn
 from companion.chat.services import Services
 from companion.errors import SetupError
 from companion.server.app import build_app
+from companion.server.studio_access import Studio
 from companion.settings import MAX_FRAME_BYTES, Settings
 from companion.signals.encoder import Encoder
 from companion.store.folder import DataFolder
@@ -52,6 +53,7 @@ async def serving(settings: Settings, encoder: Encoder | None = None) -> AsyncIt
     with folder.owned(), _listen(settings.host, settings.port) as listener:
         services = Services(settings, folder, encoder)
         app = build_app(services)
+        app.state.studio = studio = Studio(services)
         # No access log: a search's address holds a person's words.
         config = uvicorn.Config(
             app,
@@ -72,5 +74,8 @@ async def serving(settings: Settings, encoder: Encoder | None = None) -> AsyncIt
                 yield Serving(url, services)
             finally:
                 server.should_exit = True
+                # First to free the requests that wait on a test chat, and again for any that was let in meanwhile.
+                await studio.clear()
                 await task
+                await studio.clear()
                 await app.state.desk.abandon()

@@ -1,0 +1,83 @@
+"""What the studio's routes share: who may use them, and which persona a request means."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Annotated
+
+from fastapi import Depends, Request
+from pydantic import BaseModel
+
+from companion.chat.services import Services
+from companion.errors import BadInput, NotAllowed, NotFound, SetupError
+from companion.inputs import Text
+from companion.lab.studio_chats import Candidate, StudioChats
+from companion.lab.studio_comparisons import StudioComparisons
+from companion.personas.library import BrokenPersona, Personas
+from companion.server.access import Me
+from companion.store.tables import Role
+
+
+class Studio:
+    def __init__(self, services: Services) -> None:
+        self.chats = StudioChats(services)
+        self.comparisons = StudioComparisons(services)
+
+    async def clear(self, owner: str | None = None) -> None:
+        """Ends and deletes a developer's test chat and comparisons, or with no owner everyone's."""
+        await asyncio.gather(self.chats.end(owner), self.comparisons.end(owner))
+
+
+async def _studio(request: Request) -> Studio:
+    studio: Studio = request.app.state.studio
+    return studio
+
+
+TheStudio = Annotated[Studio, Depends(_studio)]
+
+
+async def require_developer(person: Me) -> None:
+    if person.role not in (Role.DEVELOPER, Role.ADMIN):
+        raise NotAllowed("This is for developers.")
+
+
+async def explain_faults() -> AsyncIterator[None]:
+    try:
+        yield
+    except BrokenPersona as problem:
+        raise BadInput(str(problem), code=problem.code) from None
+    except OSError as error:
+        raise SetupError(f"The server cannot use its files: {error.strerror}.") from None
+
+
+class Pick(BaseModel):
+    """A draft if it has a `source`, else a `version`, else the version in use."""
+
+    id: Text
+    version: Text | None = None
+    source: Text | None = None
+
+    def kept(self, personas: Personas) -> str:
+        """As `ID@VERSION`. `resolve` also reads paths, so it is given only what the library itself has listed."""
+        current = personas.find(self.id)
+        if current and self.version in (None, current.version):
+            return f"{current.id}@{current.version}"
+        if any(each.version == self.version for each in personas.versions(self.id)):
+            return f"{self.id}@{self.version}"
+        raise NotFound("There is no such persona, or no such version of it.")
+
+    def candidate(self, personas: Personas) -> Candidate:
+        if self.source is None:
+            reference = self.kept(personas)
+            return Candidate(reference, personas.resolve(reference))
+        # Refuses an id that no file could have.
+        personas.own_path(self.id)
+        draft = personas.parse(self.source, self.id, "The draft")
+        return Candidate(f"{self.id} draft {draft.version[:6]}", draft)
+
+
+class Pair(BaseModel):
+    first: Pick
+    second: Pick
+
+    def candidates(self, personas: Personas) -> list[Candidate]:
+        return [self.first.candidate(personas), self.second.candidate(personas)]
