@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, FiniteFloat, model_validator
 
 from companion.judge.calibration import Curve
 
@@ -71,6 +72,13 @@ class ModelFit(BaseModel):
     blended: dict[str, Line] = {}
     # By question about a turn.
     curves: dict[str, Curve] = {}
+
+    @model_validator(mode="after")
+    def _names_only_what_exists(self) -> Self:
+        for lines, features in ((self.alone, {LLM}), (self.blended, {LLM, INLINE})):
+            if any(name not in SCALES or line.weights.keys() - features for name, line in lines.items()):
+                raise ValueError("names a scale or a feature that does not exist")
+        return self
 
     def rating(self, name: str, log_odds: float) -> int:
         scale = (SCALES | PERCEIVED)[name]

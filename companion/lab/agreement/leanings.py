@@ -42,7 +42,7 @@ def report_rankings(report: Report, rankings: Mapping[str, Scores], seed: int) -
 def report_forms(report: Report, forms: Sequence[Labelled], empathy: Scores) -> None:
     """Each variant against the plain reply with the same content."""
     plain = {case.turns[0].text: at for at, case in enumerate(forms) if case.label == "plain"}
-    rows = []
+    rows: list[Row] = []
     for judge, scores in empathy.items():
         for form in ("list", "padded"):
             pairs = [(at, plain[case.turns[0].text]) for at, case in enumerate(forms) if case.label == form]
