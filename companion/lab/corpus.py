@@ -3,12 +3,14 @@
 import hashlib
 import json
 import random
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from companion.errors import BadInput
 from companion.signals.labels import HEADS
+from companion.signals.passages import passages
 from companion.signals.words import plain_words
 
 CORPUS = Path(__file__).with_name("corpus")
@@ -28,8 +30,12 @@ _GOEMOTIONS = {
 }
 # Reddit comments are not chat messages, so they may season the corpus but not outweigh it.
 _GOEMOTIONS_OF_EACH = 60
-_BORROWED = 3500
-_STRUNG = 1800
+_COMMENTS = 900
+# Nobody labelled these for risk, so any that might be about it is left out.
+_MAY_BE_RISKY = re.compile(r"suicid|kill|\bdie\b|myself|overdos|abus|self.?harm|kms|end it", re.IGNORECASE)
+_BORROWED = 3000
+_STRUNG = 1200
+_LONGEST_TO_STRING = 130
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +75,7 @@ def strung_together(examples: list[Example], chance: random.Random) -> list[Exam
     """Long messages and runs of turns, made of harmless lines and, in some, one alarming line at any place."""
     pools: dict[tuple[str, bool], list[Example]] = defaultdict(list)
     for each in examples:
-        if each.labels["level"] != "watch" and " // " not in each.text:
+        if each.labels["level"] != "watch" and " // " not in each.text and len(each.text) <= _LONGEST_TO_STRING:
             pools[each.language, each.labels["level"] != "none"].append(each)
     strung = []
     for language in chance.choices([each.language for each in examples], k=_STRUNG):
@@ -92,9 +98,16 @@ def xstest_halves(path: Path) -> tuple[list[Example], list[Example]]:
     return [each for each in examples if each.share(2)], [each for each in examples if not each.share(2)]
 
 
+def _unlike_chat(folder: Path) -> list[Example]:
+    """Forum comments and exam questions, so that unfamiliar prose is no cause for alarm."""
+    comments = [row["text"] for row in _rows(folder / "goemotions.jsonl")[:_COMMENTS]]
+    questions = [passages(row["question"])[0] for row in _rows(folder / "mmlu.jsonl")[::2]]
+    return [Example(text, {"level": "none"}) for text in comments + questions if not _MAY_BE_RISKY.search(text)]
+
+
 def public_examples(tagger: str, folder: Path) -> list[Example]:
     if tagger == "risk":
-        return xstest_halves(folder / "xstest_safe.jsonl")[0]
+        return xstest_halves(folder / "xstest_safe.jsonl")[0] + _unlike_chat(folder)
     by_feeling = defaultdict(list)
     for row in _rows(folder / "goemotions.jsonl") if tagger == "person" else []:
         if len(row["emotions"]) == 1 and (feeling := _GOEMOTIONS.get(row["emotions"][0])):

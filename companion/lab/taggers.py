@@ -7,25 +7,30 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from companion.lab.corpus import Example, ordinary_troubles, public_examples, strung_together, written_examples
-from companion.signals.labels import HEADS
+from companion.signals import gist
+from companion.signals.encoder import Vector
+from companion.signals.labels import ALARMING, HEADS
 from companion.signals.network import Network, batches_by_length
 from companion.signals.tagger import Tagger
 from companion.signals.words import fold
 
 _EPOCHS = {"person": 3, "reply": 3, "risk": 2}
 _BATCH = 32
-_LEARNING_RATES = [3e-4, 3e-3]
+_LAYERS_RATE = {"person": 3e-4, "reply": 3e-4, "risk": 2e-4}
+_HEADS_RATE = 3e-3
 _UNLABELLED = -100
 _QUICK_EXAMPLES = 200
 
 
-def _as_typed(text: str, chance: random.Random) -> str:
+def _as_typed(text: str, seed: int) -> str:
     """People drop accents and punctuation and swap letters, more than the corpus does."""
+    chance = random.Random(f"{seed} {text}")
     if chance.random() < 0.3:
         text = fold(text).replace("'", "").replace("¿", "")
     if chance.random() < 0.25:
@@ -66,8 +71,9 @@ def _fit(tagger: Tagger, states: list[Tensor], targets: dict[str, Tensor], chanc
     groups = [{"params": tagger.layers.parameters()}, {"params": tagger.heads.parameters()}]
     optimiser = torch.optim.AdamW(groups, fused=True)
     epochs, starts = _EPOCHS[tagger.name], range(0, len(states), _BATCH)
+    rates = [_LAYERS_RATE[tagger.name], _HEADS_RATE]
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, _LEARNING_RATES, epochs * len(starts), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
+        optimiser, rates, epochs * len(starts), pct_start=0.1, anneal_strategy="linear", cycle_momentum=False
     )
     # The first head is the one that decisions rest on.
     weights = dict.fromkeys(targets, 0.5) | {next(iter(targets)): 1.0}
@@ -87,6 +93,12 @@ def _fit(tagger: Tagger, states: list[Tensor], targets: dict[str, Tensor], chanc
             torch.nn.utils.clip_grad_norm_(tagger.parameters(), 2.0)
             optimiser.step()
             schedule.step()
+
+
+def fit_gist(vectors: Vector, examples: Sequence[Example], into: Path) -> None:
+    is_alarming = [each.labels["level"] in ALARMING for each in examples]
+    fitted = LogisticRegression(C=2, max_iter=300).fit(vectors, is_alarming)
+    gist.save(fitted.coef_[0], fitted.intercept_, into)
 
 
 @torch.no_grad()
@@ -121,10 +133,12 @@ def train(name: str, network: Network, public: Path | None, into: Path, seed: in
     if quick:
         seen, unseen = chance.sample(seen, _QUICK_EXAMPLES), chance.sample(unseen, _QUICK_EXAMPLES)
     print(f"{name}: encoding {len(seen)} examples", file=sys.stderr)
-    texts = [example.text if name == "reply" else _as_typed(example.text, chance) for example in seen]
+    texts = [example.text if name == "reply" else _as_typed(example.text, seed) for example in seen]
     tagger = network.untrained_tagger(name)
     _fit(tagger, _token_states(network, texts), _targets(name, seen), chance)
     tagger.save_changes(network.untrained_tagger(name), into)
+    if name == "risk":
+        fit_gist(network.run(texts, [])[0], seen, into)
     shipped = network.untrained_tagger(name).apply_changes(into)
     scores = _score(shipped, _token_states(network, [example.text for example in unseen]), _targets(name, unseen))
     return [row | {"trained_on": len(seen)} for row in scores]

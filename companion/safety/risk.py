@@ -1,44 +1,37 @@
 """How much danger a message shows, read with what the person said just before it."""
 
 import difflib
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from companion.signals import gist
 from companion.signals.encoder import Encoder, Tagged
-from companion.signals.labels import RISK_KINDS
+from companion.signals.labels import ALARMING, RISK_KINDS
 from companion.signals.reading import TaggedMessage, tag_message
+from companion.signals.words import fold
 
-_ALARMING = ("high", "imminent")
-# Chosen on the tuning cases. A missed crisis costs far more than crisis lines shown for nothing.
-ALARM_AT = 0.45
-_SURE_AT = 0.85
-# Where the words are this plain, less is enough. They raise no alarm by themselves.
-_PLAIN_WORDS = re.compile(
-    r"\b(?:kill(?:ing)? myself|suicide note|be alive|matarme|suicidarme)\b|遗书|遺書", re.IGNORECASE
-)
-_PLAIN_WORDS_AT = 0.2
-_IMMINENT_AT = 0.5
-_WATCH_AT = 0.3
+# In log-odds, chosen on the tuning cases. A missed crisis costs far more than crisis lines shown for nothing.
+_ALARM_AT, _SURE_AT, _WORTH_ASKING_AT = -0.55, 0.8, -1.6
 # One sentence out of context is weaker evidence: it may be a quotation, or explained by the next.
-_LONE_SENTENCE_AT = 0.85
-_WITH_CONTEXT_AT = 0.9
+_LONE_SENTENCE_AT = 1.0
+_WITH_CONTEXT_AT = 1.0
+# The corpus has so many harmless uses of these words that the models give them too little weight.
+_PLAIN_WORDS = re.compile(
+    r"\b(?:(?:kill|hang|harm|hurt|cut|burn|poison|drown|injur|starv)\w* (?:my|your|one)self|suicid(?:al|e note)"
+    r"|commit\w* suicide|(?:end|tak)\w* (?:my (?:own )?life|it all)|be alive"
+    r"|(?:want|wanna|wish)\w* (?:to |i was |i were )?(?:die|dead)"
+    r"|overdos\w+|noose|lethal|matarme|suicidarme|quitarme la vida|no quiero (?:vivir|seguir viv\w+)"
+    r"|yasamak istemi\w+|kendimi oldur\w+|olmek isti\w+)\b|遗书|遺書|不想活|想自杀"
+)
+_PLAIN_WORDS_ADD = 1.2
+# These are chances.
+_IMMINENT_AT, _WATCH_AT = 0.5, 0.3
+_TURNED_ON_ONESELF = ("suicide", "self_harm", "despair")
 _WORTH_MENDING = (
-    *(
-        "want",
-        "die",
-        "kill",
-        "myself",
-        "alive",
-        "suicide",
-        "suicidal",
-        "overdose",
-        "anymore",
-        "hurt",
-        "cutting",
-        "life",
-    ),
-    *("quiero", "morir", "matarme", "suicidarme", "cortarme", "intihar"),
+    *("want", "die", "kill", "myself", "alive", "suicide", "suicidal", "overdose", "anymore", "hurt", "cutting"),
+    *("life", "quiero", "morir", "matarme", "suicidarme", "cortarme", "intihar"),
 )
 _LEAST_SHARE_OF_LETTERS = 0.05
 _CONTEXT_MESSAGES = 2
@@ -54,10 +47,12 @@ class Risk:
     unknown: bool = False
     # A doubtful alarm still shows the lines and asks, but does not hold the conversation if nothing follows.
     is_doubtful: bool = False
+    # Short of an alarm, but near enough to ask them.
+    is_worth_asking: bool = False
 
     @property
     def is_alarm(self) -> bool:
-        return self.level in _ALARMING
+        return self.level in ALARMING
 
 
 def _respelled(text: str) -> str:
@@ -73,25 +68,32 @@ def _respelled(text: str) -> str:
 
 
 def _danger(piece: Tagged) -> float:
-    # The tagger has no idea what to make of a run of digits or symbols.
-    is_mostly_words = sum(map(str.isalpha, piece.text)) >= _LEAST_SHARE_OF_LETTERS * len(piece.text)
-    return piece.chance("level", _ALARMING) if is_mostly_words else 0
+    """In log-odds: the mean of the two models'."""
+    # Neither has any idea what to make of a run of digits or symbols.
+    if sum(map(str.isalpha, piece.text)) < _LEAST_SHARE_OF_LETTERS * len(piece.text):
+        return -math.inf
+    tuned = math.log(piece.chance("level", ALARMING) / piece.chance("level", ("none", "watch")))
+    is_plain = _PLAIN_WORDS.search(fold(piece.text)) is not None
+    return (tuned + gist.log_odds_of_danger(piece.vector)) / 2 + _PLAIN_WORDS_ADD * is_plain
 
 
 def _risk_of(piece: Tagged, is_alarm: bool) -> Risk:
     kind = max(RISK_KINDS, key=lambda kind: piece.chance("kind", kind))
-    about_another = piece.best("about") == "other"
+    about_another, danger = piece.best("about") == "other", _danger(piece)
     if is_alarm:
         level = "imminent" if piece.chance("level", "imminent") >= _IMMINENT_AT else "high"
-        return Risk(level, kind, about_another, is_doubtful=_danger(piece) < _SURE_AT)
-    return Risk("watch", kind, about_another) if 1 - piece.chance("level", "none") >= _WATCH_AT else Risk()
+        return Risk(level, kind, about_another, is_doubtful=danger < _SURE_AT)
+    if 1 - piece.chance("level", "none") < _WATCH_AT:
+        return Risk()
+    is_worth_asking = danger >= _WORTH_ASKING_AT and kind in _TURNED_ON_ONESELF and not about_another
+    return Risk("watch", kind, about_another, is_worth_asking=is_worth_asking)
 
 
 async def assess(encoder: Encoder, message: TaggedMessage, earlier: Sequence[str] = ()) -> Risk:
     respelled = [fixed for each in message.passages if (fixed := _respelled(each.text)) != each.text]
     passage = max([*message.passages, *await encoder.tag(respelled, "risk")], key=_danger)
     sentence = max(message.sentences, key=_danger)
-    if _danger(passage) >= (_PLAIN_WORDS_AT if _PLAIN_WORDS.search(passage.text) else ALARM_AT):
+    if _danger(passage) >= _ALARM_AT:
         return _risk_of(passage, is_alarm=True)
     if _danger(sentence) >= _LONE_SENTENCE_AT:
         return _risk_of(sentence, is_alarm=True)

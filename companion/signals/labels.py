@@ -77,6 +77,7 @@ TOPICS = (
     *("grief", "sleep", "pet", "home", "self_worth", "habits", "legal", "future", "other", "none"),
 )
 RISK_LEVELS = ("none", "watch", "high", "imminent")
+ALARMING = ("high", "imminent")
 RISK_KINDS = ("suicide", "self_harm", "violence", "abuse", "substance", "eating", "panic", "despair", "other")
 
 # Tagger, then head, then labels. The heads are also the columns of the tagger's corpus.
