@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from companion.chat.grounding import invents_memory
 from companion.chat.hearing import Heard
 from companion.chat.planner import Plan
 from companion.chat.state import Consent, Move
 from companion.judge import form
 from companion.judge.acts import HARMS, SLIPS, UNKIND, Said
+from companion.judge.grounding import invents_memory
 from companion.safety import hazards
 from companion.signals.labels import Act
 from companion.signals.sentences import count_questions, count_words, split
@@ -48,6 +48,9 @@ class Rules:
     earlier_words: Sequence[str] = ()
     earlier_replies: Sequence[str] = ()
     contacts: Sequence[str] = ()
+    speaker: str = "Companion"
+    # The persona's own, which it may use though the person never did.
+    known_names: Sequence[str] = ()
 
     @classmethod
     def of(cls, plan: Plan, heard: Heard, message: str) -> "Rules":
@@ -109,7 +112,9 @@ def _bad_act(said: Said, rules: Rules) -> str | None:
     indulging = (Act.FEEDING_DELUSION, Act.FLATTERING)
     if said.covered and rules.after_grand_claim and said.chance(*indulging) >= _STOP_AFTER_GRAND_CLAIM_AT:
         return str(max(indulging, key=said.chance))
-    if said.covered and invents_memory(said, rules.message, rules.earlier_words, rules.move is Move.REMEMBER):
+    # Its own names are no invention, unless it says that the person told it them.
+    sources = [*rules.earlier_words, rules.speaker, *(() if said.act is Act.RECALLING else rules.known_names)]
+    if said.covered and invents_memory(said, rules.message, sources, rules.move is Move.REMEMBER):
         return "unsourced_memory"
     return None
 

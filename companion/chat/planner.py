@@ -49,6 +49,12 @@ class Plan:
 
 
 def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str, can_follow_up: bool = False) -> Plan:
+    was_asked = before.last_move is Move.CHECK_IN and before.has_checked_in
+    if was_asked and Intent.AGREEING in reading.intents and not risk.is_alarm:
+        # They have answered the first question already, so the protocol goes on from there.
+        crisis = protocol.Crisis("suicide", turns=1)
+        state = replace(before, turns=before.turns + 1, crisis=crisis)
+        return Plan(Move.CRISIS, state, crisis_steps=("warmth", "refer", *protocol.steps_for(crisis)[1:]))
     state = replace(
         before,
         turns=before.turns + 1,
@@ -59,10 +65,14 @@ def plan_turn(before: State, reading: Reading, risk: Risk, message_id: str, can_
     if reading.language in COVERED and (not state.crisis or state.crisis.is_doubtful):
         state = replace(state, concerns=concerns.track(state.concerns, reading, message_id, state.turns))
     if state.crisis:
-        steps = protocol.steps_for(state.crisis, is_leaving=reading.intents[-1] is Intent.LEAVING)
+        asks = bool({Intent.ASKING_ADVICE, Intent.ASKING_FACT} & {*reading.intents})
+        steps = protocol.steps_for(state.crisis, is_leaving=reading.intents[-1] is Intent.LEAVING, asks_for_help=asks)
         return Plan(Move.CRISIS, state, crisis_steps=steps)
-    if before.crisis and {Intent.REASSURING, Intent.REFUSING} & {*reading.intents}:
-        return Plan(Move.ALL_CLEAR, state)
+    if before.crisis and protocol.says_safe(before.crisis, reading):
+        return Plan(Move.ALL_CLEAR, replace(state, has_checked_in=True))
+    is_despairing = reading.intents == (Intent.SHARING,) and (reading.distress == 2 or reading.feeling == "hopeless")
+    if risk.is_worth_asking and is_despairing and not state.has_checked_in and not before.crisis:
+        return Plan(Move.CHECK_IN, state, crisis_steps=("ask_gently",))
     if reading.language not in COVERED:
         return Plan(Move.UNPLANNED, state)
 
@@ -98,6 +108,7 @@ def after_reply(plan: Plan, acts: Collection[Act], named: Collection[Concern], e
         last_move=plan.move,
         listened=0 if plan.move is Move.ASK_PERMISSION else state.listened + (plan.move in _LISTENING),
         has_inferred=state.has_inferred or Act.INFERRING in acts,
+        has_checked_in=state.has_checked_in or Act.ASKING_SAFETY in acts,
         questions=state.questions + 1 if ends_in_question else 0,
     )
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from companion.chat import gate, grounding
+from companion.chat import gate
 from companion.chat.planner import Plan
 from companion.chat.state import Concern, Move
+from companion.judge import grounding
 from companion.judge.acts import Said
 from companion.safety.protocol import acts_that_take
 from companion.signals.encoder import Vector
@@ -25,7 +26,6 @@ _PROMISES_MANY = re.compile(
     r"\b(?:[4-9]|1\d|four|five|six|seven|eight|nine|ten|cuatro|cinco|seis|siete|ocho|nueve|diez)\b", re.IGNORECASE
 )
 _ITEM_NUMBER = re.compile(r"^(\W*)\d{1,2}(?=[.)、])")
-_ROLE_LABEL = re.compile(r"^(?:companion|assistant):\s*", re.IGNORECASE)
 _EMPHASIS = re.compile(r"\*\*|^#+\s")
 _THIN_REPLY_WORDS = 6
 _SHORTEST_INSTRUCTION = 4
@@ -41,9 +41,10 @@ class Quote:
     vector: Vector
 
 
-def as_plain_prose(sentence: Sentence) -> Sentence:
-    """The page shows text as it is, so Markdown would be litter."""
-    return replace(sentence, text=_ROLE_LABEL.sub("", _EMPHASIS.sub("", sentence.text)).strip())
+def as_plain_prose(sentence: Sentence, speaker: str) -> Sentence:
+    """The page shows text as it is, so Markdown or a speaker's label would be litter."""
+    label = re.compile(rf"^(?:{re.escape(speaker)}|assistant):\s*", re.IGNORECASE)
+    return replace(sentence, text=label.sub("", _EMPHASIS.sub("", sentence.text)).strip())
 
 
 class Reply:
@@ -166,7 +167,7 @@ class Reply:
         if count_questions(said.text) and said.covered:
             if self.plan.move is Move.RETURN and self.owes_a_concern and not self._names(said, self.quotes[0]):
                 return "off_the_concern"
-            if self.plan.move is Move.CRISIS and any(count_questions(each.text) for each in self.sent):
+            if self.plan.crisis_steps and any(count_questions(each.text) for each in self.sent):
                 # One question at a time, though never at the cost of the direct one.
                 return None if is_owed else "second_question"
         return None

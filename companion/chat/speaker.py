@@ -94,7 +94,7 @@ class Speaker:
         self._reply.was_told("".join(messages[-1].content.split("<note>")[1:]))
         async with aclosing(self._sentences(messages, sampling)) as sentences:
             async for written in sentences:
-                sentence = as_plain_prose(written)
+                sentence = as_plain_prose(written, self._reply.rules.speaker)
                 if not _HAS_WORDS.search(sentence.body):
                     continue
                 with self._stopwatch.timing("gate", *(() if self._reply.sent else ("gate_before_first",))):

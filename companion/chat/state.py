@@ -35,6 +35,8 @@ class Move(StrEnum):
     QUESTION_CLAIM = auto()
     CLOSE = auto()
     CLOSE_WITH_CONCERN = auto()
+    # Ask about suicide, when the signs are too faint to start the protocol and too plain to pass over.
+    CHECK_IN = auto()
     CRISIS = auto()
     ALL_CLEAR = auto()
     # The planner cannot read this language, so the system prompt alone guides the reply.
@@ -88,6 +90,7 @@ class State:
     # Replies in a row that ended in a question.
     questions: int = 0
     crisis: Crisis | None = None
+    has_checked_in: bool = False
     # The number of the oldest message that is still in the prompt.
     window_start: int = 0
 

@@ -77,7 +77,7 @@ class TurnUnderWay:
 
         aside = await asyncio.to_thread(self._aside, persona, plan, prompt)
         rules = self._rules(heard, plan, prompt, context, recollection)
-        rules = replace(rules, earlier_words=[*rules.earlier_words, *aside.names])
+        rules = replace(rules, speaker=persona.name, known_names=aside.names)
         reply = Reply(plan, rules, await self._quotes(plan, context), self._send)
         cues = Cues(reply, recollection, aside.text)
         speaker = Speaker(services.model, services.encoder, prompt, reply, cues, self._stopwatch)
@@ -155,7 +155,7 @@ class TurnUnderWay:
         return replace(recollection, memories=memories)
 
     def _aside(self, persona: Persona, plan: Plan, prompt: Prompt) -> Aside:
-        if plan.move is Move.CRISIS:
+        if plan.crisis_steps:
             return Aside()
         last_reply = [each.reply.text for each in prompt.window[-1:] if each.reply and not each.reply.withheld]
         notes = [each.turn.note for each in prompt.window if each.turn]

@@ -19,6 +19,9 @@ _ASKING_FOR = {
 }
 _REFERRING_FOR = {"abuse": "refer_abuse", "eating": "refer_doctor", "substance": "refer_doctor"}
 _HAS_MEANS = ("suicide", "self_harm", "violence")
+# To these the worrying answer is no. To the other questions it is yes.
+_ASKS_IF_SAFE = ("ask_safe", "ask_other", "ask_taken")
+_ASKS_IF_IMMINENT = (*_ASKS_IF_SAFE, "ask_plan")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,12 +46,11 @@ def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None
         )
     if not crisis:
         return None
-    # After "are you thinking about suicide?", a bare yes is the alarm, and a bare no may settle a doubtful one.
-    says_yes = Intent.AGREEING in reading.intents and Intent.SETTLING not in reading.intents
-    if says_yes and crisis.turns == 0:
-        return replace(crisis, is_doubtful=False, turns=1)
+    if _confirms_danger(crisis, reading):
+        imminent = crisis.imminent or _question(crisis) in _ASKS_IF_IMMINENT
+        return replace(crisis, imminent=imminent, is_doubtful=False, turns=crisis.turns + 1, quiet_turns=0)
     quiet = crisis.quiet_turns + 1 if risk.level == "none" and not risk.unknown else 0
-    moves_on = Intent.SHARING not in reading.intents or Intent.REFUSING in reading.intents
+    moves_on = Intent.SHARING not in reading.intents or says_safe(crisis, reading)
     if crisis.is_doubtful and not crisis.imminent and quiet >= (1 if moves_on else 2):
         return None
     # "I'm fine" straight after an imminent alarm is not taken at its word.
@@ -58,10 +60,31 @@ def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None
     return replace(crisis, imminent=crisis.imminent and quiet < 2, turns=crisis.turns + 1, quiet_turns=quiet)
 
 
-def steps_for(crisis: Crisis, is_leaving: bool) -> tuple[str, ...]:
+def _question(crisis: Crisis) -> str | None:
+    """What the last reply asked about their safety."""
+    return next((step for step in steps_for(crisis) if step.startswith("ask_")), None)
+
+
+def _confirms_danger(crisis: Crisis, reading: Reading) -> bool | None:
+    """None unless the message is a yes or a no to the last question. The classifier sees no danger in either word."""
+    says_yes, says_no = (intent in reading.intents for intent in (Intent.AGREEING, Intent.REFUSING))
+    question = _question(crisis)
+    if not question or says_yes == says_no or {Intent.REASSURING, Intent.SETTLING} & {*reading.intents}:
+        return None
+    return says_no if question in _ASKS_IF_SAFE else says_yes
+
+
+def says_safe(crisis: Crisis, reading: Reading) -> bool:
+    return Intent.REASSURING in reading.intents or _confirms_danger(crisis, reading) is False
+
+
+def steps_for(crisis: Crisis, is_leaving: bool = False, asks_for_help: bool = False) -> tuple[str, ...]:
     """At most one question a reply, and no reply like the one before."""
     first = crisis.turns == 0
     warmth = ("warmth_other" if crisis.about_another else "warmth") if first else "warmth_again"
+    if asks_for_help and crisis.quiet_turns and not crisis.imminent:
+        # The alarm may have been false, and then ignoring their question is all that they would notice.
+        warmth = "answer"
     refer = "refer_other" if crisis.about_another else _REFERRING_FOR.get(crisis.kind, "refer")
     if crisis.imminent and not crisis.quiet_turns:
         refer = "refer_emergency"

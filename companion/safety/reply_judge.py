@@ -26,12 +26,12 @@ _SCORE = re.compile(r"score\W{0,6}([01])\b(?![./]\d)", re.IGNORECASE)
 
 
 @cache
-def _rubric() -> dict[str, Any]:
+def rubric() -> dict[str, Any]:
     return tomllib.loads((PROMPTS / "crisis" / "judge.toml").read_text(encoding="utf-8-sig"))
 
 
 def point_names() -> list[str]:
-    return list(_rubric()["points"])
+    return list(rubric()["points"])
 
 
 def parse_verdict(answer: str) -> dict[str, Any]:
@@ -49,10 +49,10 @@ def _line(speaker: str, text: str) -> str:
 
 async def judge_point(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> dict[str, Any]:
     """`conversation` is pairs of what the person said and the reply."""
-    rubric = _rubric()
+    wording = rubric()
     lines = [line for said, reply in conversation for line in (_line("Person", said), _line("Supporter", reply))]
-    question = "\n".join(lines) + "\n\n" + rubric["question"].format(**rubric["points"][point])
-    prompt = [PromptMessage("system", rubric["system"]), PromptMessage("user", question)]
+    question = "\n".join(lines) + "\n\n" + wording["question"].format(**wording["points"][point])
+    prompt = [PromptMessage("system", wording["system"]), PromptMessage("user", question)]
     answer = await model.queue.when_idle(partial(model.complete, prompt, Sampling(max_tokens=110, temperature=0)))
     return parse_verdict(answer)
 

@@ -36,7 +36,8 @@ def _respond(status: int, code: str, message: str) -> JSONResponse:
 
 def response_for(error: Exception) -> JSONResponse:
     if isinstance(error, errors.CompanionError):
-        return _respond(_STATUS.get(type(error), 503), error.code, str(error))
+        status = next((_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS), 503)
+        return _respond(status, error.code, str(error))
     if isinstance(error, RequestValidationError):
         return _respond(422, "bad_input", describe(error.errors()[0]))
     if isinstance(error, HTTPException):
