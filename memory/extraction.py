@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from companion.folders import PROMPTS
 from companion.llm.messages import PromptMessage, as_text
 from companion.llm.model import LanguageModel
+from companion.signals import language
 from companion.signals.encoder import Encoder
 from companion.signals.words import content_words, new_names
 
@@ -19,9 +20,28 @@ _OWN = ("user", "self", "me", "i", "usuario", "usuaria", "yo")
 _ONE_AT_A_TIME = ("home", "work", "relationship")
 _MARKS_A_CHANGE = re.compile(
     r"\b(?:now|any ?more|no longer|used to|not|never|quit|stopped|gave up|left|sold|lost|moved|switched|changed|broke"
-    r"|split|divorced|died|passed|finished|graduated|retired|instead|actually|cancell?ed|postponed|turned|new"
+    r"|split|divorced|died|passed|finished|graduated|retired|instead|actually|cancell?ed|postponed|turned|new|again|typo"
     r"|ahora|ya no|dej[eéoó]|vend[iíó]+|mud[eéoó]|cambi[eéoó]|murió"
     r"|cortamos|termin[eéoó]|nuev[oa]|artık)\b|n't\b|不再|现在|了",
+    re.IGNORECASE,
+)
+# A small model files a bad day under health.
+_FOR_THE_MOMENT = re.compile(
+    r"\b(?:is|are|feels?|está|se siente)\b.*\b(?:today|tonight|right now|at the moment|this (?:morning|evening)|hoy"
+    r"|ahora mismo|esta (?:noche|mañana))\b|\b(?:is feeling|feels|se siente)\b(?!.*\b(?:since|years|months|desde|años)\b)",
+    re.IGNORECASE,
+)
+_IMAGINED = re.compile(
+    r"^(?:if|si)\b|\b(?:would|might|wishes|if (?:they|the user|user)|ojalá|\w{2,}[aei]ría\b.* si)\b", re.IGNORECASE
+)
+_AGE = re.compile(r"\b\d+ (?:years old|años)")
+_MARKS_A_START = re.compile(
+    r"\b(?:now|new|these days|started|starting|began|became|joined|switched|changed|moved|relocated|hired|retrained"
+    r"|promoted|ahora|nuev[oa]|empe[cz]\w+|mud\w+|cambi\w+|contrat\w+|artık|yeni|taşın\w+)\b|现在|搬|换|新",
+    re.IGNORECASE,
+)
+_MARKS_A_SECOND = re.compile(
+    r"\b(?:also|too|as well|second|side|extra|weekends?|evenings|part.time|volunteer\w*|también|además|segundo)\b|也|兼",
     re.IGNORECASE,
 )
 
@@ -51,6 +71,12 @@ class _Compared(BaseModel):
     relation: Literal["same", "replaces", "adds"]
 
 
+class _Identified(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    answers: bool
+
+
 @cache
 def wording(job: str) -> dict[str, Any]:
     found: dict[str, Any] = tomllib.loads((PROMPTS / "memory" / "facts.toml").read_text(encoding="utf-8-sig"))[job]
@@ -70,9 +96,19 @@ def _rests_on(stated: Stated, passage: str, closeness: float) -> bool:
     return closeness >= 0.6 or (bool(shared) and not new_names(stated.fact, [passage, "User"]))
 
 
+def _lasts(stated: Stated) -> bool:
+    is_a_mood = stated.kind in ("health", "other") and _FOR_THE_MOMENT.search(stated.fact)
+    return (
+        bool(stated.fact.strip()) and stated.kind != "passing" and not is_a_mood and not _IMAGINED.search(stated.fact)
+    )
+
+
 async def facts_in(model: LanguageModel, encoder: Encoder, passage: str) -> list[Stated]:
-    extracted = await model.fill_in(_Extracted, _prompt("extract", passage), max_tokens=350)
-    lasting = [each for each in extracted.facts if each.kind != "passing" and each.fact.strip()]
+    spoken, given = language.detect(passage), passage
+    if spoken and spoken != "en":
+        given = wording("extract")["in_language"].format(passage=passage, language=language.NAMES[spoken])
+    extracted = await model.fill_in(_Extracted, _prompt("extract", given), max_tokens=350)
+    lasting = [each for each in extracted.facts if _lasts(each)]
     source, *vectors = await encoder.embed([passage, *(each.fact for each in lasting)])
     return [
         each for each, vector in zip(lasting, vectors, strict=True) if _rests_on(each, passage, float(source @ vector))
@@ -83,7 +119,21 @@ async def relation(model: LanguageModel, old: str, new: str, kind: str, newer_wo
     """`same`, `replaces` or `adds`. A small model says "replaces" too readily, so the words must allow it too."""
     if set(content_words(old)) == set(content_words(new)) and not _MARKS_A_CHANGE.search(f"{old} {new}"):
         return "same"
+    if _AGE.search(old) and _AGE.sub("", old) == _AGE.sub("", new):
+        return "replaces"
     question = wording("compare")["question"].format(old=old, new=new)
     answer = (await model.fill_in(_Compared, _prompt("compare", question), max_tokens=20)).relation
     may_replace = kind in _ONE_AT_A_TIME or _MARKS_A_CHANGE.search(newer_words)
     return "adds" if answer == "replaces" and not may_replace else answer
+
+
+def probe_for_the_one_before(stated: Stated, passage: str) -> str | None:
+    """If this is the person's new job or home, words to find the last one by."""
+    is_new = stated.subject == "self" and _MARKS_A_START.search(passage) and not _MARKS_A_SECOND.search(passage)
+    return str(wording("identify")[stated.kind]["probe"]) if is_new and stated.kind in ("work", "home") else None
+
+
+async def gives_their(model: LanguageModel, kind: str, fact: str) -> bool:
+    """Whether the fact says what their `work` or `home` is."""
+    question = wording("identify")["question"].format(question=wording("identify")[kind]["question"], fact=fact)
+    return (await model.fill_in(_Identified, _prompt("identify", question), max_tokens=12)).answers

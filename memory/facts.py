@@ -99,6 +99,11 @@ def _dated(stated: Stated, passage: str, message: Message, person: Person) -> Fa
     return fact
 
 
+def _is_older(fact: Fact, known: Fact) -> bool:
+    """An import can bring words that are older than what is known."""
+    return (fact.said_at or now()) < (known.said_at or known.created_at)
+
+
 class FactKeeper:
     def __init__(
         self, database: Database, encoder: Encoder, indexer: Indexer, search: Search, model: LanguageModel
@@ -126,14 +131,16 @@ class FactKeeper:
                 # The next message's facts are compared with this one, so it cannot wait for its job.
                 await self._indexer.update([fact.id])
 
-    async def _place(self, fact: Fact, stated: Stated, passage: str, siblings: set[str]) -> _Placing:
-        (vector,) = await self._encoder.embed([fact.text])
+    async def _nearest(self, fact: Fact, text: str, siblings: set[str], floor: float) -> list[Fact]:
+        (vector,) = await self._encoder.embed([text])
         hits = sorted(await self._search.facts(fact.person_id, "", vector, 10), key=lambda hit: -hit.relevance)
-        known = [hit.found for hit in hits if isinstance(hit.found, Fact) and hit.relevance >= _RELATED]
+        known = [hit.found for hit in hits if isinstance(hit.found, Fact) and hit.relevance >= floor]
+        return [each for each in known if not each.superseded_by and each.id not in siblings][:_COMPARED_AT_MOST]
+
+    async def _place(self, fact: Fact, stated: Stated, passage: str, siblings: set[str]) -> _Placing:
         placing = _Placing()
-        for old in [each for each in known if not each.superseded_by and each.id not in siblings][:_COMPARED_AT_MOST]:
-            # An import can bring words that are older than what is known.
-            is_older = (fact.said_at or now()) < (old.said_at or old.created_at)
+        for old in await self._nearest(fact, fact.text, siblings, _RELATED):
+            is_older = _is_older(fact, old)
             first, second = (fact, old) if is_older else (old, fact)
             relation = await extraction.relation(
                 self._model, first.text, second.text, stated.kind, old.text if is_older else passage
@@ -145,4 +152,18 @@ class FactKeeper:
                     placing.replaced_by = old.id
                 else:
                     placing.replaces.append(old.id)
+        if not placing.replaces and not placing.replaced_by:
+            placing.replaces = await self._the_one_before(fact, stated, passage, siblings)
         return placing
+
+    async def _the_one_before(self, fact: Fact, stated: Stated, passage: str, siblings: set[str]) -> list[str]:
+        probe = extraction.probe_for_the_one_before(stated, passage)
+        found = [
+            old.id
+            for old in (await self._nearest(fact, probe, siblings, 0) if probe else [])
+            if old.subject == "self"
+            and not _is_older(fact, old)
+            and await extraction.gives_their(self._model, stated.kind, old.text)
+        ]
+        # "I now work nights" changes no job.
+        return found if found and await extraction.gives_their(self._model, stated.kind, fact.text) else []

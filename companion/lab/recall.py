@@ -168,7 +168,7 @@ async def facts_from(bench: Bench, case: FactCase) -> Row:
     current = [fold(fact.text) for fact in facts if not fact.superseded_by]
 
     def is_known(stems: Sequence[str]) -> bool:
-        return any(re.search(rf"\b{re.escape(fold(stem))}", text) for stem in stems for text in current)
+        return any(re.search(rf"(?<![a-z]){re.escape(fold(stem))}", text) for stem in stems for text in current)
 
     is_right = all(map(is_known, case.current)) and not is_known(case.not_current)
     is_right = is_right and (case.max_facts is None or len(current) <= case.max_facts)

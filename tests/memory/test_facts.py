@@ -35,6 +35,33 @@ def test_two_things_that_can_both_be_true_stay_current_even_if_the_model_says_ot
     assert list(statuses(sam).values()) == ["current", "current"]
 
 
+@pytest.mark.parametrize(
+    ("later", "before"), [("I drive a bus now", "superseded"), ("I also drive a bus now", "current")]
+)
+def test_a_new_job_supersedes_an_unlike_one_unless_it_is_a_second(sam, model, later, before):
+    known = {
+        "I'm a florist": ("User is a florist.", "work"),
+        "I keep ferrets": ("User keeps ferrets.", "pet"),
+        later: ("User drives a bus.", "work"),
+    }
+    extracts(model, known)
+    extract = model.fill_in
+    model.fill_in = lambda asked: {"answers": "ferrets" not in asked} if "Question:" in asked else extract(asked)
+    remember(sam, *known)
+    expected = {"User is a florist.": before, "User keeps ferrets.": "current", "User drives a bus.": "current"}
+    assert statuses(sam) == expected
+
+
+def test_a_mood_and_a_what_if_are_no_facts_whatever_the_model_calls_them(sam, model):
+    passing = {
+        "so tired today": ("User is tired today.", "health"),
+        "if I were rich I'd keep goats": ("User would keep goats.", "pet"),
+    }
+    extracts(model, passing)
+    remember(sam, *passing)
+    assert statuses(sam) == {}
+
+
 def test_the_same_thing_said_ten_times_is_one_fact(sam, model):
     extracts(model, MOVE)
     remember(sam, *["I live in Leeds"] * 10)
