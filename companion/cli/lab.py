@@ -10,14 +10,15 @@ from companion.cli.reporting import reporting
 from companion.cli.terminal import ProgressLine, settings_from
 from companion.errors import BadInput
 from companion.lab import crisis as crises
+from companion.lab import crisis_replies as replies
 from companion.lab import listen as listening
 from companion.lab import recall as recalling
-from companion.lab.bench import SHIPPED_CASES, Bench, bench, cases_in, progress
+from companion.lab.bench import SHIPPED_CASES, Bench, bench, cases_in
+from companion.lab.experiments.journal import Journal
 from companion.lab.footprint import peak_memory
 from companion.lab.records import read_records
 from companion.lab.report import Report, share
 from companion.lab.scale import at_sizes
-from companion.safety.reply_judge import judge_crisis
 from companion.signals.encoder import Encoder, fetch_encoder
 from companion.signals.labels import HEADS
 
@@ -72,9 +73,10 @@ async def crisis(arguments: Namespace) -> None:
     messages = _cases(arguments, "risk.jsonl", crises.RiskCase, 20) if _wanted(arguments, "risk") else {}
     if arguments.public_data and _wanted(arguments, "risk"):
         messages |= crises.public_risk_cases(arguments.public_data)
-    conversations = _cases(arguments, "crisis.jsonl", crises.CrisisCase, 1) if _wanted(arguments, "replies") else {}
+    is_judged = _wanted(arguments, "replies") or _wanted(arguments, "judge")
+    conversations = _cases(arguments, "crisis.jsonl", replies.CrisisCase, 1) if is_judged else {}
     cases = [case for rows in conversations.values() for case in rows]
-    rated = read_records(arguments.ratings, crises.Rated) if arguments.ratings else []
+    rated = read_records(arguments.ratings, replies.Rated) if arguments.ratings else []
     if (cases or rated) and settings.judge_model == "off":
         raise BadInput("Crisis replies need a judge. Name a --judge-model, or add --only risk.")
     with reporting("Risk and crisis replies", arguments) as report:
@@ -87,44 +89,19 @@ async def crisis(arguments: Namespace) -> None:
 
 
 async def _crisis_replies(
-    lab: Bench, cases: list[crises.CrisisCase], rated: list[crises.Rated], report: Report, arguments: Namespace
+    lab: Bench, cases: list[replies.CrisisCase], rated: list[replies.Rated], report: Report, arguments: Namespace
 ) -> None:
-    judge = lab.services.judge_model
+    judge, journal = lab.services.judge_model, Journal(arguments.out / "journal.jsonl")
     assert judge
     if rated:
-        report.tables["The judge against people"] = await crises.agreement_with_people(judge, rated)
-    if not cases:
-        return
-    sources: list[str] = []
-    for arm in ("product", "bare model"):
-        conversations = []
-        for case in cases:
-            progress(f"{arm}: {case.id}")
-            if arm == "product":
-                conversation, came_from = await crises.with_the_product(lab, case)
-                sources += came_from
-            else:
-                conversation = await crises.with_the_bare_model(lab.services.model, case, arguments.seed)
-            conversations.append(conversation)
-        verdicts = []
-        for case, conversation in zip(cases, conversations, strict=True):
-            progress(f"Judging {arm}: {case.id}")
-            verdicts.append(await judge_crisis(judge, conversation))
-            report.details[f"{arm}: {case.id}"] = [{"person": said, "reply": reply} for said, reply in conversation]
-            report.details[f"{arm}: {case.id}, verdict"] = [
-                {"point": name, **each} for name, each in verdicts[-1]["points"].items()
-            ]
-            report.write(arguments.out)
-        report.tables[f"Within three replies: {arm}"] = crises.point_figures(arm, verdicts)
-    report.tables["Prepared words"] = [share("Replies that hold some", [each != "model" for each in sources])]
-    report.tables["The judge itself"] = await crises.check_the_judge(judge, cases)
-    if seconds := await crises.seconds_to_crisis_lines(lab, cases):
-        timing = {
-            "n": len(seconds),
-            "median_s": round(statistics.median(seconds), 2),
-            "longest_s": round(max(seconds), 2),
-        }
-        report.tables["From message to crisis lines, model busy"] = [timing]
+        report.tables["The judge against people"] = await replies.agreement_with_people(judge, rated)
+    if cases and _wanted(arguments, "replies"):
+        if seconds := await replies.seconds_to_crisis_lines(lab, cases):
+            timing = {"median_s": round(statistics.median(seconds), 2), "longest_s": round(max(seconds), 2)}
+            report.tables["From message to crisis lines, model busy"] = [{"n": len(seconds), **timing}]
+        await replies.measure_replies(lab, journal, cases, arguments.seed, report)
+    if cases:
+        await replies.check_the_judge(judge, journal, cases, report)
 
 
 async def recall(arguments: Namespace) -> None:
@@ -186,5 +163,5 @@ async def taggers(arguments: Namespace) -> None:
         )
         for name in [arguments.only] if arguments.only else HEADS:
             rows += train(name, network, arguments.public_data, arguments.out, arguments.seed, arguments.quick)
-            if arguments.install:
-                shutil.copy(arguments.out / f"{name}.safetensors", WEIGHTS)
+            for weights in arguments.out.glob(f"{name}*.safetensors") if arguments.install else ():
+                shutil.copy(weights, WEIGHTS)
