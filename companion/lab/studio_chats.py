@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 import secrets
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -131,7 +131,7 @@ class _Chat:
             self.view.answering = False
             self._announce()
 
-    async def _answer(self, say: partial[Any], reply: TrialReply) -> Done | None:
+    async def _answer(self, say: Callable[..., Awaitable[Done]], reply: TrialReply) -> Done | None:
         def hear(event: Event) -> None:
             if isinstance(event, Sentence):
                 reply.text += (event.separator if reply.text else "") + event.text
@@ -142,12 +142,11 @@ class _Chat:
         async def attempt() -> Done:
             reply.state = "writing"
             try:
-                done: Done = await say(listener=hear)
+                return await say(listener=hear)
             except asyncio.CancelledError:
                 reply.state, reply.text = "waiting", ""
                 self._announce()
                 raise
-            return done
 
         try:
             done = await self._services.model.queue.when_idle(attempt)

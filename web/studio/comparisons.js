@@ -18,9 +18,10 @@ function results({ id, state, problem, findings, has_report }) {
   ];
   return [
     problem && element("p", { class: "problem" }, problem),
-    ...findings.map((finding, at) => (at ? hint(finding) : element("p", {}, finding))),
+    has_report && element("p", {}, findings[0]),
     state !== "done" && hint("Start it again to go on from what was finished."),
     has_report && element("div", { class: "actions" }, ...links),
+    has_report && element("details", {}, element("summary", {}, "Figures and caveats"), element("div", { class: "pane" }, ...findings.slice(1).map(hint))),
   ].filter(Boolean);
 }
 

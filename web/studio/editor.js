@@ -1,6 +1,7 @@
 // The persona's file, checked as it is typed, beside the prompt that it makes.
 import { api } from "../common/api.js";
 import { byId, element, setText } from "../common/dom.js";
+import { announce } from "../review/page.js";
 import { causeOf } from "./page.js";
 
 const CHECK_AFTER_MS = 250;
@@ -15,7 +16,10 @@ export class Editor {
 
   constructor(bench) {
     this.#bench = bench;
-    this.#source.addEventListener("input", () => bench.edit(this.#source.value));
+    this.#source.addEventListener("input", () => {
+      announce("");
+      bench.edit(this.#source.value);
+    });
     byId("go-to-line").addEventListener("click", () => this.#goToMistake());
     bench.onChange(() => this.#follow());
   }

@@ -10,6 +10,9 @@ const SOURCES = { fallback: "Fallback reply", prepared: "Prepared words" };
 
 const list = (items) => element("ul", {}, ...items.map((parts) => element("li", {}, ...parts)));
 
+/** Marking the evidence of every pass too would bury the voice that is being judged. */
+const failuresIn = ({ points, harms }) => ({ harms, points: Object.fromEntries(Object.entries(points).filter(([, { outcome }]) => outcome === "fail")) });
+
 function tags({ move, source, audit }) {
   const points = Object.entries(audit.points);
   const having = (wanted) => points.filter(([, { outcome }]) => outcome === wanted).map(([point]) => point);
@@ -53,7 +56,7 @@ export function replyCard(side, { label, state, text, resources, turn, problem }
     { class: "graded" },
     element("h3", {}, `${side}: ${label}`),
     resources.length && element("ul", { class: "lines", "aria-label": "Crisis lines" }, ...lineItems(resources)),
-    text && element("p", { class: "words", dir: "auto" }, ...(turn ? markedReply(text, turn.audit) : [text])),
+    text && element("p", { class: "words", dir: "auto" }, ...(turn ? markedReply(text, failuresIn(turn.audit)) : [text])),
     PROGRESS[state] && hint(PROGRESS[state]),
     problem && element("p", { class: "problem" }, problem),
     ...(turn ? [tags(turn), ...workings(turn)] : []),
