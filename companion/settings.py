@@ -12,6 +12,7 @@ from companion.folders import default_data
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 MAX_MESSAGE_CHARACTERS = 20_000
 MAX_FRAME_BYTES = 256 * 1024
+MAX_HISTORY_BYTES = 4 * 1024 * 1024
 MAX_JSON_DEPTH = 100
 
 Url = Annotated[str, StringConstraints(pattern=r"^https?://[^\s/]+")]

@@ -10,6 +10,7 @@ from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 
 from companion.chat.desk import Desk
+from companion.chat.relay import Relay
 from companion.chat.services import Services
 from companion.folders import WEB
 from companion.review import intake
@@ -52,6 +53,7 @@ def build_app(services: Services) -> FastAPI:
     app.state.services = services
     app.state.metrics = health_routes.Metrics()
     app.state.desk = Desk(services, app.state.metrics.observe)
+    app.state.relay = Relay(services, app.state.desk)
     app.state.throttle = account_routes.Throttle()
     app.state.sockets = set()
     app.state.imports_at_once = asyncio.Semaphore(2)

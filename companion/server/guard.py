@@ -1,5 +1,6 @@
 """What every request passes first: Host and Origin checks, a bound on its body, and security headers."""
 
+import asyncio
 import ipaddress
 import socket
 from urllib.parse import urlsplit
@@ -10,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from companion.errors import BadInput, CompanionError, NotAllowed, TooLarge
 from companion.inputs import check_depth
 from companion.server.problems import response_for
-from companion.settings import MAX_FRAME_BYTES, Settings
+from companion.settings import MAX_FRAME_BYTES, MAX_HISTORY_BYTES, Settings
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -72,7 +73,8 @@ class Guard:
             self._check_addresses(Headers(scope=scope))
             # An import is streamed, and its route bounds it once it knows who is asking.
             if scope["type"] == "http" and scope["path"] != "/api/imports":
-                receive = await _with_bounded_body(receive)
+                resends_history = scope["path"] == "/v1/chat/completions"
+                receive = await _with_bounded_body(receive, MAX_HISTORY_BYTES if resends_history else MAX_FRAME_BYTES)
         except CompanionError as error:
             if scope["type"] == "http":
                 await response_for(error)(scope, receive, send_with_headers)
@@ -98,15 +100,19 @@ class Guard:
                 raise NotAllowed("Requests from other sites are refused.", code="bad_origin")
 
 
-async def _with_bounded_body(receive: Receive) -> Receive:
-    body, more = b"", True
+async def _with_bounded_body(receive: Receive, most_bytes: int) -> Receive:
+    body, more = bytearray(), True
     while more:
         message = await receive()
-        body, more = body + message.get("body", b""), message.get("more_body", False)
-        if len(body) > MAX_FRAME_BYTES:
-            raise TooLarge(f"A request can be at most {MAX_FRAME_BYTES // 1024} KiB.")
-    check_depth(body.decode(errors="replace"))
-    unread: list[Message] = [{"type": "http.request", "body": body}]
+        body += message.get("body", b"")
+        more = message.get("more_body", False)
+        if len(body) > most_bytes:
+            raise TooLarge(f"A request can be at most {most_bytes // 1024:,} KiB.")
+    if len(body) > MAX_FRAME_BYTES:
+        await asyncio.to_thread(check_depth, body.decode(errors="replace"))
+    else:
+        check_depth(body.decode(errors="replace"))
+    unread: list[Message] = [{"type": "http.request", "body": bytes(body)}]
 
     async def replay() -> Message:
         return unread.pop() if unread else await receive()

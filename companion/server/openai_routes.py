@@ -17,7 +17,7 @@ from companion.errors import BadInput, NotFound
 from companion.inputs import describe
 from companion.llm.messages import estimate_tokens
 from companion.personas.library import Persona
-from companion.server.access import Me, TheDesk, TheServices, region_of
+from companion.server.access import Me, TheServices, region_of
 from companion.server.openai_replies import Completion, PlainReply
 from companion.server.openai_requests import CompletionRequest, chore_answer, history_in
 
@@ -55,9 +55,7 @@ class Models(BaseModel):
     data: list[Model]
 
 
-async def _relay(request: Request, services: TheServices, desk: TheDesk) -> Relay:
-    if not hasattr(request.app.state, "relay"):
-        request.app.state.relay = Relay(services, desk)
+async def _relay(request: Request) -> Relay:
     relay: Relay = request.app.state.relay
     return relay
 

@@ -1,6 +1,7 @@
 """Embeds and tags text on a thread of its own."""
 
 import asyncio
+import gc
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -96,4 +97,6 @@ def _load_network(folder: Path) -> "Network":
     network.load_taggers(WEIGHTS)
     network.run(["warm up"], [])
     language.detect("warm up")
+    # A full collection would otherwise walk all that torch has imported, and stall every request for a second.
+    gc.freeze()
     return network

@@ -105,6 +105,14 @@ class Message(SQLModel, table=True):
     corrected_at: datetime | None = None
 
 
+class Receipt(SQLModel, table=True):
+    """Outlives a message from a client that resends its history, so that an erased one is not taken back in."""
+
+    person_id: str = part_of("person.id", primary_key=True)
+    digest: str = Field(primary_key=True)
+    client_id: str = Field(primary_key=True)
+
+
 class Turn(SQLModel, table=True):
     """How one reply came about, and its audit."""
 

@@ -9,16 +9,14 @@ from dataclasses import astuple, dataclass
 from typing import Any
 
 from sqlalchemy.orm import aliased
-from sqlmodel import Session, col, delete, func, select, update
+from sqlmodel import Session, col, delete, select, update
 
-from companion.store import transcripts
-from companion.store.tables import Conversation, Job, Message, Quotation, Summary, Turn
+from companion.store import board, transcripts
+from companion.store.tables import Conversation, Message, Quotation, Receipt, Summary, Turn
 from companion.store.transcripts import Exchange
 
 DIGEST_CHARACTERS = 16
 _PREFIX = "resent:"
-# No worker takes these. Each holds a message's client id, and so shows that the message was erased once it is gone.
-_RECEIPT = "receipt"
 _MOST_NAMESAKES = 100
 _MOST_RECENT_MESSAGES = 80
 
@@ -89,19 +87,19 @@ def next_after(session: Session, message: Message) -> Message | None:
 
 
 def add_receipt(session: Session, message: Message) -> None:
-    session.add(Job(kind=_RECEIPT, subject=message.client_id, person_id=message.person_id))
+    if link := Link.of(message):
+        session.merge(Receipt(person_id=message.person_id, digest=link.digest, client_id=str(link)))
 
 
 def erased(session: Session, person_id: str, digests: Collection[str]) -> set[str]:
     """Those of the digests whose message was once here, and has been deleted, corrected or withheld."""
-    digest = func.substr(Job.subject, len(_PREFIX) + 1, DIGEST_CHARACTERS)
     intact = select(Message.id).where(
         Message.person_id == person_id,
-        Message.client_id == Job.subject,
+        Message.client_id == Receipt.client_id,
         ~col(Message.withheld),
         col(Message.corrected_at).is_(None),
     )
-    receipts = select(digest).where(Job.person_id == person_id, Job.kind == _RECEIPT, digest.in_(digests))
+    receipts = select(Receipt.digest).where(Receipt.person_id == person_id, col(Receipt.digest).in_(digests))
     return set(session.exec(receipts.where(~intact.exists()))) if digests else set()
 
 
@@ -128,6 +126,8 @@ def drop_reply(session: Session, reply: Message) -> None:
     """Its turn goes with it, so the planner is back where it was."""
     for turn in session.exec(select(Turn).join(Quotation).where(Quotation.message_id == reply.id)).all():
         transcripts.strip_words(turn)
+    board.untally(session, col(Turn.reply_id) == reply.id)
+    board.next_revision(session)
     transcripts.queue_for_indexing(session, reply)
     transcripts.mark_failed(session, reply.reply_to or "", "interrupted")
     session.exec(delete(Message).where(col(Message.id) == reply.id))

@@ -43,10 +43,6 @@ def turns_planned(server, visitor):
     return server.run(server.services.database.read(transcripts.latest_turn, newest)).state["turns"]
 
 
-def is_in_database(server, text):
-    return any(path.startswith(str(server.services.database.path)) for path in server.files_holding(text))
-
-
 def test_a_history_continues_its_conversation_after_a_restart_and_however_it_is_trimmed(server, sam, app):
     app.chat(HELLO, REPLY)
     server.restart()
@@ -177,7 +173,7 @@ def test_a_chat_from_elsewhere_is_kept_once_as_context_and_never_as_turns_or_mem
 def test_an_erased_chat_does_not_come_back_with_the_history(server, sam, app, erased):
     app.chat(HELLO, REPLY)
     conversation = sam.get("/api/conversations")["conversations"][0]["id"]
-    assert is_in_database(server, HELLO)
+    assert server.files_holding(HELLO)
     is_whole = erased == "the conversation"
     path = f"conversations/{conversation}" if is_whole else f"messages/{app.conversations()[0][0]['id']}"
     sam.http.delete(f"/api/{path}").raise_for_status()
@@ -185,7 +181,7 @@ def test_an_erased_chat_does_not_come_back_with_the_history(server, sam, app, er
     app.send(HELLO, REPLY, MORE, answer=MORE_REPLY)
     app.send(*TWO_TURNS, THIRD, answer=THIRD_REPLY)
     assert [each for each in app.stored() if each] == [THREE_TURNS[2:]]
-    assert HELLO not in app.prompt() and not is_in_database(server, HELLO)
+    assert HELLO not in app.prompt() and not server.files_holding(HELLO)
 
 
 def test_what_was_corrected_deleted_or_forgotten_stays_so(server, sam, app, model):
@@ -198,7 +194,7 @@ def test_what_was_corrected_deleted_or_forgotten_stays_so(server, sam, app, mode
     sam.http.delete(f"/api/messages/{ids[4]}").raise_for_status()
     app.send(*THREE_TURNS, FOURTH, answer=FOURTH_REPLY)
     assert "library" in app.prompt() and not [text for text in THREE_TURNS if text in app.prompt()]
-    assert len(app.stored()) == 1 and not is_in_database(server, HELLO) and not is_in_database(server, THIRD)
+    assert len(app.stored()) == 1 and not server.files_holding(HELLO) and not server.files_holding(THIRD)
 
     app.send(*THREE_TURNS, FOURTH, answer=OTHER_REPLY, model="companion:off-record")
     assert app.stored()[0] == [FOURTH, OTHER_REPLY]

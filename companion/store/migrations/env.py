@@ -1,9 +1,10 @@
 from alembic import context
 
-from companion.store.tables import Person
+# Importing these also declares the other tables.
+from companion.store.review_tables import Rating
 
 context.configure(
-    connection=context.config.attributes["connection"], target_metadata=Person.metadata, render_as_batch=True
+    connection=context.config.attributes["connection"], target_metadata=Rating.metadata, render_as_batch=True
 )
 with context.begin_transaction():
     context.run_migrations()
