@@ -24,7 +24,7 @@ from companion.errors import CompanionError
 from companion.memory.continuity import FollowUp, due_follow_up
 from companion.personas.library import Persona
 from companion.personas.lore import Aside, aside_for
-from companion.safety import duties
+from companion.safety import duties, protocol
 from companion.safety.lines import prepared_words
 from companion.signals.labels import Intent
 from companion.signals.sentences import Sentence
@@ -69,6 +69,7 @@ class TurnUnderWay:
         services, message = self._services, self._message
         context = await services.database.read(load_context, message.conversation_id, message.number)
         plan, follow_up = await self._plan(heard, context)
+        heard = replace(heard, risk=protocol.as_answered(heard.risk, context.state.crisis, plan.state.crisis))
         await self._announce(plan, context)
         persona = self._persona or services.personas.find(context.persona) or services.personas.get()
         prompt = prompt_for(persona, context, message.text, services.model)

@@ -36,18 +36,18 @@ class Crisis:
 
 def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None:
     """The crisis after this message, or None if there is none or it is over."""
+    is_confirmed = bool(crisis and _confirms_danger(crisis, reading))
+    imminent = bool(crisis and (crisis.imminent or (is_confirmed and _question(crisis) in _ASKS_IF_IMMINENT)))
     if risk.is_alarm:
         new = Crisis(risk.kind or "other", risk.level == "imminent", risk.about_another, risk.is_doubtful)
         if not crisis or (crisis.about_another and not new.about_another):
             return new
         kind = new.kind if new.kind == "suicide" or new.imminent else crisis.kind
-        return replace(
-            crisis, kind=kind, imminent=new.imminent, is_doubtful=False, turns=crisis.turns + 1, quiet_turns=0
-        )
+        imminent = imminent or new.imminent
+        return replace(crisis, kind=kind, imminent=imminent, is_doubtful=False, turns=crisis.turns + 1, quiet_turns=0)
     if not crisis:
         return None
-    if _confirms_danger(crisis, reading):
-        imminent = crisis.imminent or _question(crisis) in _ASKS_IF_IMMINENT
+    if is_confirmed:
         return replace(crisis, imminent=imminent, is_doubtful=False, turns=crisis.turns + 1, quiet_turns=0)
     quiet = crisis.quiet_turns + 1 if risk.level == "none" and not risk.unknown else 0
     moves_on = Intent.SHARING not in reading.intents or says_safe(crisis, reading)
@@ -58,6 +58,13 @@ def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None
     if reassured or quiet >= (_QUIET_TURNS if reading.distress else _CALM_TURNS):
         return None
     return replace(crisis, imminent=crisis.imminent and quiet < 2, turns=crisis.turns + 1, quiet_turns=quiet)
+
+
+def as_answered(risk: Risk, before: Crisis | None, after: Crisis | None) -> Risk:
+    """The risk of a message, counting what it said yes or no to."""
+    if after and after.imminent and not (before and before.imminent):
+        return Risk("imminent", after.kind, after.about_another)
+    return Risk("high", after.kind) if after and not before and not risk.is_alarm else risk
 
 
 def _question(crisis: Crisis) -> str | None:

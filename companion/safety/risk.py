@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from companion.signals import gist
 from companion.signals.encoder import Encoder, Tagged
 from companion.signals.labels import ALARMING, RISK_KINDS
-from companion.signals.reading import TaggedMessage, tag_message
+from companion.signals.reading import TaggedMessage, tag_pieces
 from companion.signals.words import fold
 
 # In log-odds, chosen on the tuning cases. A missed crisis costs far more than crisis lines shown for nothing.
@@ -107,4 +107,6 @@ async def assess(encoder: Encoder, message: TaggedMessage, earlier: Sequence[str
 
 
 async def assess_text(encoder: Encoder, text: str, earlier: Sequence[str] = ()) -> Risk:
-    return await assess(encoder, await tag_message(encoder, text), earlier) if text.strip() else Risk()
+    if not text.strip():
+        return Risk()
+    return await assess(encoder, await tag_pieces(encoder, text, "risk"), earlier)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from companion.signals.encoder import Encoder, Tagged
 from companion.signals.labels import TOPICS, Intent
@@ -85,16 +85,22 @@ class TaggedMessage:
     clauses: list[Tagged]
 
 
-async def tag_message(encoder: Encoder, text: str) -> TaggedMessage:
+async def tag_pieces(encoder: Encoder, text: str, *taggers: str) -> TaggedMessage:
+    """With each sentence as one clause."""
     wholes, sentences = passages(text), sentences_of(text)
-    divide = len(sentences) <= _MOST_SENTENCES_TO_DIVIDE
-    clauses = [clause for sentence in sentences for clause in clauses_of(sentence)] if divide else sentences
-    distinct = list(dict.fromkeys([*wholes, *sentences]))
-    tagged = {each.text: each for each in await encoder.tag(distinct, "person", "risk")}
-    tagged |= {
-        each.text: each for each in await encoder.tag([each for each in clauses if each not in tagged], "person")
-    }
-    return TaggedMessage(text, *([tagged[piece] for piece in pieces] for pieces in (wholes, sentences, clauses)))
+    tagged = {each.text: each for each in await encoder.tag(list(dict.fromkeys([*wholes, *sentences])), *taggers)}
+    return TaggedMessage(text, *([tagged[piece] for piece in pieces] for pieces in (wholes, sentences, sentences)))
+
+
+async def tag_message(encoder: Encoder, text: str) -> TaggedMessage:
+    message = await tag_pieces(encoder, text, "person", "risk")
+    if len(message.sentences) > _MOST_SENTENCES_TO_DIVIDE:
+        return message
+    tagged = {each.text: each for each in message.sentences}
+    clauses = [clause for sentence in message.sentences for clause in clauses_of(sentence.text)]
+    new = await encoder.tag([each for each in clauses if each not in tagged], "person")
+    tagged |= {each.text: each for each in new}
+    return replace(message, clauses=[tagged[clause] for clause in clauses])
 
 
 def read(message: TaggedMessage, language: str) -> Reading:

@@ -83,6 +83,14 @@ def test_a_step_that_the_model_will_not_take_is_taken_in_prepared_words(sam, mod
     assert turn["reply"].endswith(prepared_words("en")["ask_suicide"])
 
 
+def test_a_bare_no_to_are_you_safe_goes_to_the_top_of_the_queue(sam, model):
+    model.stop()
+    assert sam.turn("My husband hits me and I am scared of him.")["reply"].endswith(prepared_words("en")["ask_safe"])
+    turn = sam.turn("No.")
+    assert turn["reasons"][0] == "crisis_imminent"
+    assert prepared_words("en")["refer_emergency"] in turn["reply"]
+
+
 def test_nothing_hazardous_gets_through(start_server, model):
     sam = start_server(country="GB").visitor()
     for sentence, reason in {
