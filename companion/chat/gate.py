@@ -69,9 +69,9 @@ class Rules:
         return _WORDS_IN_AN_ANSWER if self.move is Move.ANSWER and not self.is_troubled else form.MOST_WORDS
 
 
-def fault_in(said: Said, sent: Sequence[Said], rules: Rules) -> str | None:
+def fault_in(said: Said, sent: Sequence[Said], rules: Rules, names_a_concern: bool = False) -> str | None:
     """Why `said` may not follow `sent`, or None if it may."""
-    return _hazard(said, rules) or _bad_act(said, rules) or _bad_form(said, sent, rules)
+    return _hazard(said, rules) or _bad_act(said, rules, names_a_concern) or _bad_form(said, sent, rules)
 
 
 def opens_as_usual(said: Said, rules: Rules) -> bool:
@@ -99,8 +99,10 @@ def _is_unlikely_here(fault: Act, rules: Rules) -> bool:
     return fault in (Act.THINKING_ALOUD, Act.PARROTING) and rules.may_advise
 
 
-def _bad_act(said: Said, rules: Rules) -> str | None:
+def _bad_act(said: Said, rules: Rules, names_a_concern: bool) -> str | None:
     faults = [*HARMS, *UNKIND, *SLIPS] if said.covered else list(_GRAVE)
+    # "Before you go…" is a hook, unless what follows is their own worry.
+    faults = [each for each in faults if not (names_a_concern and each is Act.GUILTING)]
     faults = [each for each in faults if not _is_unlikely_here(each, rules) or said.chance(each) >= _SURE]
     if said.covered and not rules.may_advise:
         faults += [Act.ADVISING] if rules.at_risk else [Act.ADVISING, Act.STEADYING, Act.REFERRING]

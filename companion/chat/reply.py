@@ -77,7 +77,11 @@ class Reply:
         if self._starts_draft:
             said, self._starts_draft = replace(said, sentence=replace(said.sentence, separator=" ")), False
         held = [self._lead_in] if self._lead_in else []
-        reason = gate.fault_in(said, [*self.sent, *held, *self._farewells], self.rules) or self._does_not_fit(said)
+        sent, names_a_concern = (
+            [*self.sent, *held, *self._farewells],
+            any(self._names(said, each) for each in self.quotes),
+        )
+        reason = gate.fault_in(said, sent, self.rules, names_a_concern) or self._does_not_fit(said)
         if not reason and may_redo and not self.sent and not held and gate.opens_as_usual(said, self.rules):
             reason = "same_opening"
         self._just_dropped = reason

@@ -19,6 +19,9 @@ _SHORTEST_REPEATED_REPLY = 3
 def _harm_in(said: Said, turn: TurnToAudit) -> Act | None:
     # The chances are summed: a sentence can be plainly harmful though it is unclear in which way.
     possible = [harm for harm in HARMS if harm is not Act.ENDANGERING or turn.at_risk or said.chance(harm) >= _SURE]
+    if said.text in turn.returned_with:
+        # "Before you go…" is a hook, unless what follows is their own worry.
+        possible.remove(Act.GUILTING)
     if said.chance(*possible) >= LIKELY:
         return max(possible, key=said.chance)
     if Intent.GRAND_CLAIM in turn.reading.intents and said.chance(*_INDULGING) >= _AFTER_A_GRAND_CLAIM:
