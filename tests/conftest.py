@@ -15,6 +15,11 @@ settings.load_profile("seeded")
 for name in [name for name in os.environ if name.startswith("COMPANION_") and name != "COMPANION_CACHE"]:
     del os.environ[name]
 
+# A core for each worker. The engine starts a thread for each core that it may use, and crawls if one is kept waiting.
+if (worker := os.environ.get("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, {cores[int(worker.removeprefix("gw")) % len(cores)]})
+
 
 @pytest.fixture(scope="session")
 def encoder():
