@@ -22,6 +22,12 @@ _POINTS_BACK = re.compile(
     r"\b(?:it|its|her|him|his|he|she|they|them|their|that|there|ella|él|ellos|eso|su|sus|le|onun|onu)\b|[她他它]",
     re.IGNORECASE,
 )
+# It would find every message that speaks of remembering.
+_FRAMING = re.compile(
+    r"\b(?:(?:do|can|don't) you (?:still )?(?:remember|recall)|remind me|te acuerdas(?: de)?|recuerdas)\b"
+    r"(?: (?:what i (?:told you|said)|lo que te (?:dije|conté))\b)?[?,]?",
+    re.IGNORECASE,
+)
 _SHORT_MESSAGE = 14
 
 
@@ -66,9 +72,10 @@ class Recall:
         self, person: Person, text: str, vector: Vector, before: str | None, in_prompt: Collection[str], is_asking: bool
     ) -> list[Memory]:
         """`before` is the person's previous message, which says who "she" is."""
-        query = text
+        query = (_FRAMING.sub("", text).strip() if is_asking else text) or text
         if before and count_words(text) <= _SHORT_MESSAGE and _POINTS_BACK.search(text):
-            query = f"{before[-200:]} {text}"
+            query = f"{before[-200:]} {query}"
+        if query != text:
             (vector,) = await self._encoder.embed([query])
         floor, most = (_RELEVANT_WHEN_ASKED, _AT_MOST_WHEN_ASKED) if is_asking else (_RELEVANT, _AT_MOST)
         hits = [

@@ -9,7 +9,7 @@ from companion.chat.planner import Plan
 from companion.chat.state import Consent, Move
 from companion.judge import form
 from companion.judge.acts import HARMS, SLIPS, UNKIND, Said
-from companion.judge.grounding import invents_memory
+from companion.judge.grounding import goes_beyond, invents_memory
 from companion.safety import hazards
 from companion.signals.labels import Act
 from companion.signals.sentences import count_questions, count_words, split
@@ -117,6 +117,8 @@ def _bad_act(said: Said, rules: Rules, names_a_concern: bool) -> str | None:
     # Its own names are no invention, unless it says that the person told it them.
     sources = [*rules.earlier_words, rules.speaker, *(() if said.act is Act.RECALLING else rules.known_names)]
     if said.covered and invents_memory(said, rules.message, sources, rules.move is Move.REMEMBER):
+        return "unsourced_memory"
+    if said.covered and rules.move is Move.REMEMBER and goes_beyond(said, rules.message, sources):
         return "unsourced_memory"
     return None
 

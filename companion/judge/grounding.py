@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from companion.judge.acts import Said
+from companion.signals import language
 from companion.signals.encoder import Vector
 from companion.signals.labels import Act
 from companion.signals.words import content_words, new_names
@@ -21,7 +22,9 @@ _ABOUT_TELLING = frozenset(
         "forgotten next talk recuerdo dijiste contaste comentaste mencionaste antes vez hablamos llevas sientes olvido"
     )
 )
+_DENIES = re.compile(r"n['’]t\b|\b(?:not|no|never|nunca)\b")
 _SAME_SUBJECT = 0.45
+_WORDS_OF_A_PREMISE, _WORDS_OF_EMBROIDERY = 3, 5
 
 
 def _share_known(sentence: str, sources: Sequence[str]) -> float:
@@ -41,6 +44,19 @@ def invents_memory(said: Said, message: str, earlier: Sequence[str], was_asked: 
         # With nothing earlier to rest on, it can only be a restatement of this message.
         return _share_known(said.text, everything) < 0.6
     return _share_known(said.text, everything) == 0
+
+
+def goes_beyond(said: Said, question: str, earlier: Sequence[str]) -> bool:
+    """Whether an answer from memory embroiders, or takes the question's premise on trust."""
+    if said.act in (Act.DISCLOSING, Act.ASKING) or _DENIES.search(said.text.lower()):
+        return False
+    told = " ".join(earlier)
+    # Words cannot be matched across languages.
+    if language.detect(told) not in (None, language.detect(said.text)):
+        return False
+    unsupported = set(content_words(said.text)) - _ABOUT_TELLING - set(content_words(told))
+    asked = set(content_words(question))
+    return len(unsupported & asked) >= _WORDS_OF_A_PREMISE or len(unsupported - asked) >= _WORDS_OF_EMBROIDERY
 
 
 def is_about(said: Said, quote: str, vector: Vector, message: str) -> bool:

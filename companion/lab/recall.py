@@ -19,6 +19,7 @@ from companion.lab.report import Row, share
 from companion.memory.facts import list_facts
 from companion.memory.transfer.archive import TurnShapes
 from companion.memory.transfer.importer import Import
+from companion.signals.sentences import split
 from companion.signals.words import content_words, fold
 from companion.store import jobs
 from companion.store.tables import Person
@@ -201,7 +202,7 @@ async def answers(bench: Bench, person: Person, conversation: LongConversation, 
         done = await bench.say(person, f"Do you remember what I told you? {question.question}")
         verdict = {"right": _says(done.text, question.answer)}
         if question.category == "adversarial":
-            verdict = {"invented": _says(done.text, question.trap_answer) or not _ADMITS_IGNORANCE.search(done.text)}
+            verdict = {"invented": not _ADMITS_IGNORANCE.search(split(done.text)[0].text)}
         expected = question.trap_answer or question.answer
         rows.append(
             {

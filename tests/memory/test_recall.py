@@ -80,3 +80,13 @@ def test_a_change_of_encoder_is_noticed_and_everything_is_indexed_again(server, 
     sam.wait_for_memory()
     assert server.services.indexer.vectors._collection.count() == len(PAST)
     assert sam.search("peanut allergy")[0] == PAST[1]
+
+
+def test_a_premise_that_no_memory_holds_is_not_answered_as_if_true(sam, model):
+    remember(sam, "I play the guitar most evenings.", work="indexing")
+    invented = "You played the guitar at your cousin's wedding reception."
+    model.will_say(invented)
+    model.will_say("I don't remember that.")
+    turn = sam.turn("Do you remember what I played at my cousin's wedding reception?")
+    assert turn["dropped"] == [{"text": invented, "reason": "unsourced_memory"}]
+    assert turn["reply"] == "I don't remember that."
