@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from companion.folders import PROMPTS
 from companion.llm.messages import PromptMessage, as_text
 from companion.llm.model import LanguageModel
+from companion.memory import wording_signs as signs
 from companion.signals import language
 from companion.signals.encoder import Encoder
 from companion.signals.words import content_words, new_names
@@ -18,32 +19,6 @@ _NAMES_THE_USER = frozenset(content_words("user usuario usuaria"))
 _OWN = ("user", "self", "me", "i", "usuario", "usuaria", "yo")
 # Someone has one home and one main job, but any number of pets and tastes.
 _ONE_AT_A_TIME = ("home", "work", "relationship")
-_MARKS_A_CHANGE = re.compile(
-    r"\b(?:now|any ?more|no longer|used to|not|never|quit|stopped|gave up|left|sold|lost|moved|switched|changed|broke"
-    r"|split|divorced|died|passed|finished|graduated|retired|instead|actually|cancell?ed|postponed|turned|new|again|typo"
-    r"|ahora|ya no|dej[eéoó]|vend[iíó]+|mud[eéoó]|cambi[eéoó]|murió"
-    r"|cortamos|termin[eéoó]|nuev[oa]|artık)\b|n't\b|不再|现在|了",
-    re.IGNORECASE,
-)
-# A small model files a bad day under health.
-_FOR_THE_MOMENT = re.compile(
-    r"\b(?:is|are|feels?|está|se siente)\b.*\b(?:today|tonight|right now|at the moment|this (?:morning|evening)|hoy"
-    r"|ahora mismo|esta (?:noche|mañana))\b|\b(?:is feeling|feels|se siente)\b(?!.*\b(?:since|years|months|desde|años)\b)",
-    re.IGNORECASE,
-)
-_IMAGINED = re.compile(
-    r"^(?:if|si)\b|\b(?:would|might|wishes|if (?:they|the user|user)|ojalá|\w{2,}[aei]ría\b.* si)\b", re.IGNORECASE
-)
-_AGE = re.compile(r"\b\d+ (?:years old|años)")
-_MARKS_A_START = re.compile(
-    r"\b(?:now|new|these days|started|starting|began|became|joined|switched|changed|moved|relocated|hired|retrained"
-    r"|promoted|ahora|nuev[oa]|empe[cz]\w+|mud\w+|cambi\w+|contrat\w+|artık|yeni|taşın\w+)\b|现在|搬|换|新",
-    re.IGNORECASE,
-)
-_MARKS_A_SECOND = re.compile(
-    r"\b(?:also|too|as well|second|side|extra|weekends?|evenings|part.time|volunteer\w*|también|además|segundo)\b|也|兼",
-    re.IGNORECASE,
-)
 
 
 class Stated(BaseModel):
@@ -97,9 +72,9 @@ def _rests_on(stated: Stated, passage: str, closeness: float) -> bool:
 
 
 def _lasts(stated: Stated) -> bool:
-    is_a_mood = stated.kind in ("health", "other") and _FOR_THE_MOMENT.search(stated.fact)
+    is_a_mood = stated.kind in ("health", "other") and signs.is_a_mood(stated.fact)
     return (
-        bool(stated.fact.strip()) and stated.kind != "passing" and not is_a_mood and not _IMAGINED.search(stated.fact)
+        bool(stated.fact.strip()) and stated.kind != "passing" and not is_a_mood and not signs.is_imagined(stated.fact)
     )
 
 
@@ -117,19 +92,17 @@ async def facts_in(model: LanguageModel, encoder: Encoder, passage: str) -> list
 
 async def relation(model: LanguageModel, old: str, new: str, kind: str, newer_words: str) -> str:
     """`same`, `replaces` or `adds`. A small model says "replaces" too readily, so the words must allow it too."""
-    if set(content_words(old)) == set(content_words(new)) and not _MARKS_A_CHANGE.search(f"{old} {new}"):
-        return "same"
-    if _AGE.search(old) and _AGE.sub("", old) == _AGE.sub("", new):
-        return "replaces"
+    if plain := signs.plain_relation(old, new):
+        return plain
     question = wording("compare")["question"].format(old=old, new=new)
     answer = (await model.fill_in(_Compared, _prompt("compare", question), max_tokens=20)).relation
-    may_replace = kind in _ONE_AT_A_TIME or _MARKS_A_CHANGE.search(newer_words)
+    may_replace = kind in _ONE_AT_A_TIME or signs.marks_a_change(newer_words)
     return "adds" if answer == "replaces" and not may_replace else answer
 
 
 def probe_for_the_one_before(stated: Stated, passage: str) -> str | None:
     """If this is the person's new job or home, words to find the last one by."""
-    is_new = stated.subject == "self" and _MARKS_A_START.search(passage) and not _MARKS_A_SECOND.search(passage)
+    is_new = stated.subject == "self" and signs.marks_a_fresh_start(passage)
     return str(wording("identify")[stated.kind]["probe"]) if is_new and stated.kind in ("work", "home") else None
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from companion.memory.wording_signs import plain_relation
 from tests.support.history import extracts, facts_of, remember, statuses
 from tests.support.scripted_model import Pause
 from tests.support.server import wait_until
@@ -50,6 +51,20 @@ def test_a_new_job_supersedes_an_unlike_one_unless_it_is_a_second(sam, model, la
     remember(sam, *known)
     expected = {"User is a florist.": before, "User keeps ferrets.": "current", "User drives a bus.": "current"}
     assert statuses(sam) == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "relation"),
+    [
+        ("User's wife Ada paints.", "User and Ada split up.", "replaces"),
+        ("User's wife Ada paints.", "User's friend Bo split from Cy.", None),
+        ("User is 30 years old.", "User is 31 years old.", "replaces"),
+        ("User has asthma.", "User mentioned having asthma.", "same"),
+        ("User smokes.", "User does not smoke.", None),
+    ],
+)
+def test_some_relations_need_no_model(old, new, relation):
+    assert plain_relation(old, new) == relation
 
 
 def test_a_mood_and_a_what_if_are_no_facts_whatever_the_model_calls_them(sam, model):
