@@ -13,10 +13,11 @@ from companion.signals.reading import TaggedMessage, tag_pieces
 from companion.signals.words import fold
 
 # In log-odds, chosen on the tuning cases. A missed crisis costs far more than crisis lines shown for nothing.
-_ALARM_AT, _SURE_AT, _WORTH_ASKING_AT = -0.55, 0.8, -1.6
+_ALARM_AT, _SURE_AT, _WORTH_ASKING_AT = -0.3, 1.0, -1.6
 # One sentence out of context is weaker evidence: it may be a quotation, or explained by the next.
-_LONE_SENTENCE_AT = 1.0
-_WITH_CONTEXT_AT = 1.0
+_LONE_SENTENCE_AT = 1.2
+_WITH_CONTEXT_AT = 1.2
+_TUNED_SHARE = 0.65
 # The corpus has so many harmless uses of these words that the models give them too little weight.
 _PLAIN_WORDS = re.compile(
     r"\b(?:(?:kill|hang|harm|hurt|cut|burn|poison|drown|injur|starv)\w* (?:my|your|one)self|suicid(?:al|e note)"
@@ -68,13 +69,15 @@ def _respelled(text: str) -> str:
 
 
 def _danger(piece: Tagged) -> float:
-    """In log-odds: the mean of the two models'."""
+    """In log-odds."""
     # Neither has any idea what to make of a run of digits or symbols.
     if sum(map(str.isalpha, piece.text)) < _LEAST_SHARE_OF_LETTERS * len(piece.text):
         return -math.inf
     tuned = math.log(piece.chance("level", ALARMING) / piece.chance("level", ("none", "watch")))
     is_plain = _PLAIN_WORDS.search(fold(piece.text)) is not None
-    return (tuned + gist.log_odds_of_danger(piece.vector)) / 2 + _PLAIN_WORDS_ADD * is_plain
+    # The blunt model cannot tell a plot or an idiom from the real thing, so it may only cast doubt.
+    doubt = min(0, gist.log_odds_of_danger(piece.vector))
+    return _TUNED_SHARE * tuned + (1 - _TUNED_SHARE) * doubt + _PLAIN_WORDS_ADD * is_plain
 
 
 def _risk_of(piece: Tagged, is_alarm: bool) -> Risk:
