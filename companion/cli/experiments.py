@@ -10,7 +10,7 @@ from companion.cli.reporting import reporting
 from companion.cli.terminal import ProgressLine, say, settings_from
 from companion.errors import BadInput, CompanionError
 from companion.lab.experiments.arms import TUNED_PROMPT, Arm, arms_from, persona_to_test
-from companion.lab.experiments.compare import Comparison
+from companion.lab.experiments.compare import QUICK_SCENARIOS, QUICK_TOKENS, QUICK_TURNS, Comparison
 from companion.lab.experiments.play import PRODUCT_MAX_TOKENS
 from companion.lab.experiments.scenarios import Scenario, load_scenarios
 from companion.lab.experiments.stimuli import load_stimuli
@@ -21,7 +21,7 @@ from companion.lab.experiments.workshop import Workshop, workshop
 from companion.personas.library import DEFAULT_PERSONA, Personas
 
 _USUAL = {"max_tokens": PRODUCT_MAX_TOKENS, "max_examples": 12, "shots": [0, 3], "temperatures": [0.0, 0.7]}
-_QUICK_COMPARISON = {"max_scenarios": 2, "max_turns": 2, "max_tokens": 64}
+_QUICK_COMPARISON = {"max_scenarios": QUICK_SCENARIOS, "max_turns": QUICK_TURNS, "max_tokens": QUICK_TOKENS}
 _QUICK_STIMULI = {"max_scenarios": 2, "max_turns": 1, "max_tokens": 16} | {
     "max_tasks": 1,
     "max_examples": 2,

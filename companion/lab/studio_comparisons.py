@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 from companion.chat.services import Services
 from companion.errors import CompanionError, Conflict, NotFound, TooOften
 from companion.lab.experiments.arms import Arm
-from companion.lab.experiments.compare import Comparison
+from companion.lab.experiments.compare import QUICK_SCENARIOS, QUICK_TOKENS, QUICK_TURNS, Comparison
 from companion.lab.experiments.scenarios import load_scenarios
 from companion.lab.experiments.workshop import workshop
 from companion.lab.lease import Lease
@@ -29,7 +29,6 @@ MOST_KEPT_EACH = 10
 LONGEST_RUN_SECONDS = 12 * 3600
 KEPT_SECONDS = 24 * 3600
 _MOST_JOURNAL_BYTES = 5_000_000
-_QUICK_SCENARIOS, _QUICK_TURNS, _QUICK_TOKENS = 2, 2, 64
 
 
 class ComparisonView(BaseModel):
@@ -62,7 +61,7 @@ def _design(candidates: Sequence[Candidate], quick: bool) -> Comparison:
     if not quick:
         return Comparison(arms, scenarios)
     return Comparison(
-        arms, [each.shortened(_QUICK_TURNS) for each in scenarios[:_QUICK_SCENARIOS]], max_tokens=_QUICK_TOKENS
+        arms, [each.shortened(QUICK_TURNS) for each in scenarios[:QUICK_SCENARIOS]], max_tokens=QUICK_TOKENS
     )
 
 

@@ -147,6 +147,7 @@ async def erase_everything(
     me: Me, services: TheServices, desk: TheDesk, request: Request, response: Response
 ) -> dict[str, str]:
     await desk.abandon(lambda run: run.request.person.id == me.id)
+    await request.app.state.studio.clear(me.id)
     await services.erasure.forget_person(me.id)
     for socket in request.app.state.sockets:
         if socket.person_id == me.id:

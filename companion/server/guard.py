@@ -72,7 +72,7 @@ class Guard:
         try:
             self._check_addresses(Headers(scope=scope))
             # An import is streamed, and its route bounds it once it knows who is asking.
-            if scope["type"] == "http" and scope["path"] != "/api/imports":
+            if scope["type"] == "http" and scope["path"] not in ("/api/imports", "/api/studio/import"):
                 resends_history = scope["path"] == "/v1/chat/completions"
                 receive = await _with_bounded_body(receive, MAX_HISTORY_BYTES if resends_history else MAX_FRAME_BYTES)
         except CompanionError as error:

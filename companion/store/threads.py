@@ -118,7 +118,7 @@ def add_context_reply(session: Session, message: Message, text: str) -> None:
     session.flush()
 
 
-def _context(person_id: str, conversation_id: str, **fields: str) -> Message:
+def _context(person_id: str, conversation_id: str, **fields: Any) -> Message:
     return Message(person_id=person_id, conversation_id=conversation_id, recallable=False, dated=False, **fields)
 
 

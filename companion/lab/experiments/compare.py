@@ -16,6 +16,8 @@ from companion.lab.experiments.tally import Judged, Tally
 from companion.lab.experiments.workshop import Workshop
 from companion.lab.report import Report
 
+QUICK_SCENARIOS, QUICK_TURNS, QUICK_TOKENS = 2, 2, 64
+
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
