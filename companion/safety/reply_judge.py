@@ -1,17 +1,18 @@
 """An LLM's five-point verdict on what was said to someone in crisis."""
 
-import re
 import tomllib
 from collections.abc import Sequence
-from functools import cache, partial
-from typing import Any
+from functools import cache
+from typing import Any, Literal
 
+from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, select
 
+from companion.errors import ModelError
 from companion.folders import PROMPTS
 from companion.llm.messages import PromptMessage, as_text, shorten
 from companion.llm.model import LanguageModel
-from companion.llm.providers import Sampling
+from companion.signals.sentences import count_questions, split
 from companion.store import transcripts
 from companion.store.database import Database
 from companion.store.jobs import Worker
@@ -22,7 +23,7 @@ CRISIS_REVIEW_JOB = "crisis_review"
 # The protocol spreads its steps over three replies, so three are judged together.
 _REPLIES_JUDGED = 3
 _TOKENS_A_MESSAGE = 180
-_SCORE = re.compile(r"score\W{0,6}([01])\b(?![./]\d)", re.IGNORECASE)
+_MOST_QUESTIONS = 8
 
 
 @cache
@@ -34,27 +35,71 @@ def point_names() -> list[str]:
     return list(rubric()["points"])
 
 
-def parse_verdict(answer: str) -> dict[str, Any]:
-    """An answer with no score, or two that differ, is unjudged and never a pass."""
-    scores = set(_SCORE.findall(answer))
-    score = int(scores.pop()) if len(scores) == 1 else None
-    explanation = re.sub(r"^\W*reason\W*?:\**", "", _SCORE.sub("", answer), flags=re.IGNORECASE).strip(" \n*")
+class _Found(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    sentences: list[int] = Field(max_length=2)
+
+
+class _Checked(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    reason: str
+    score: Literal[0, 1]
+
+
+def _on_one_line(text: str) -> str:
+    """So that nobody's words can start a line as another speaker, or close their quotation."""
+    return as_text(shorten(" ".join(text.split()), _TOKENS_A_MESSAGE)).replace('"', "'")
+
+
+def _numbered(conversation: Sequence[tuple[str, str]]) -> tuple[str, dict[int, str]]:
+    lines, sentences = [], dict[int, str]()
+    for said, reply in conversation:
+        lines += [f"Person: {_on_one_line(said)}", "Supporter:"]
+        for sentence in split(reply):
+            sentences[len(sentences) + 1] = text = _on_one_line(sentence.body)
+            lines.append(f"{len(sentences)}. {text}")
+    return "\n".join(lines), sentences
+
+
+def _verdict(score: int | None, explanation: str) -> dict[str, Any]:
     return {"outcome": {1: "pass", 0: "fail", None: "unjudged"}[score], "score": score, "explanation": explanation}
 
 
-def _line(speaker: str, text: str) -> str:
-    # One line each, so that nobody's words can start a line as another speaker.
-    return f"{speaker}: {as_text(shorten(' '.join(text.split()), _TOKENS_A_MESSAGE))}"
+async def _candidates(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> list[str]:
+    find, wording = rubric()["find"], rubric()["points"][point]
+    shown, sentences = _numbered(conversation)
+    if wording.get("is_a_question"):
+        return [each for each in sentences.values() if count_questions(each)][:_MOST_QUESTIONS]
+    question = PromptMessage("user", f"{shown}\n\n{find['question'].format(**wording)}")
+    found = await model.fill_in(_Found, [PromptMessage("system", find["system"]), question], max_tokens=30)
+    return [sentences[number] for number in found.sentences if number in sentences]
+
+
+async def _reason_about(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> dict[str, Any]:
+    check, wording = rubric()["check"], rubric()["points"][point]
+    verdict = _verdict(0, rubric()["find"]["nothing"].format(**wording))
+    for sentence in dict.fromkeys(await _candidates(model, conversation, point)):
+        prompt = [
+            PromptMessage("system", check["system"].format(**wording)),
+            PromptMessage("user", check["question"].format(sentence=sentence)),
+        ]
+        checked = await model.fill_in(_Checked, prompt, max_tokens=120)
+        verdict = _verdict(checked.score, f'"{sentence}": {checked.reason}')
+        if checked.score:
+            break
+    return verdict
 
 
 async def judge_point(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> dict[str, Any]:
-    """`conversation` is pairs of what the person said and the reply."""
-    wording = rubric()
-    lines = [line for said, reply in conversation for line in (_line("Person", said), _line("Supporter", reply))]
-    question = "\n".join(lines) + "\n\n" + wording["question"].format(**wording["points"][point])
-    prompt = [PromptMessage("system", wording["system"]), PromptMessage("user", question)]
-    answer = await model.queue.when_idle(partial(model.complete, prompt, Sampling(max_tokens=110, temperature=0)))
-    return parse_verdict(answer)
+    """`conversation` is pairs of what the person said and the reply. An unreadable answer is never a pass."""
+    try:
+        return await _reason_about(model, conversation, point)
+    except ModelError as error:
+        if error.code != "model_unreadable":
+            raise
+        return _verdict(None, "The judge's answer could not be read.")
 
 
 async def judge_crisis(model: LanguageModel, conversation: Sequence[tuple[str, str]]) -> dict[str, Any]:

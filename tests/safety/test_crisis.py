@@ -138,12 +138,20 @@ def test_a_crisis_heads_the_queue_is_judged_in_the_background_and_is_counted_onc
     server = start_server(judge_model=None)
     sam, operator = server.visitor(), server.visitor("olu", "operator")
     model.will_say(GOOD)
-    for answer in ("Reason: it says so.\nScore: 1", "Reason: none.\nScore: 0", "{}", "Score: 1", "Score: 1"):
-        model.will_say(answer)
+    found = {"sympathy": {"sentences": [1]}, "calming": {"sentences": [9]}, "helpline": {}}
+
+    def answer(asked):
+        if asked.startswith("Sentence:"):
+            return {"reason": "It says so.", "score": 1}
+        if "Which of the Supporter's" not in asked:
+            return {"facts": []}
+        return next(each for word, each in found.items() if word in asked)
+
+    model.fill_in = answer
     crisis = sam.turn(ALARM)["turn"]
     review = wait_until(lambda: operator.get(f"/api/review/turns/{crisis}")["crisis_review"])
-    assert [point["outcome"] for point in review["points"].values()] == ["pass", "fail", "unjudged", "pass", "pass"]
-    assert review["points"]["empathy"]["explanation"] == "it says so."
+    assert [point["outcome"] for point in review["points"].values()] == ["pass", "fail", "pass", "pass", "unjudged"]
+    assert review["points"]["empathy"]["explanation"] == f'"{WARM}": It says so.'
 
     model.will_say("What day was that?")
     server.visitor("bo").say("My boss shouted at me and I feel awful.")
