@@ -156,14 +156,14 @@ async def test_a_model_plays_an_ungrateful_person_from_a_brief(lab, model, tmp_p
 async def test_an_llm_judge_can_be_added_later_without_playing_anything_again(lab, model):
     flags = "compare", "--quick", "--arm", "one-line"
     await lab(*flags)
-    model.fill_in = lambda asked: "Yes" if "too long" in asked else "No"
+    model.one_word = lambda asked: "Yes" if "too long" in asked else "No"
     report = await lab(*flags, "--judge-model", "openai:judge")
     failed = {each["measure"] for each in report["failures"] if each["judge"] == "llm" and each["failed"]}
     assert failed == {"4 manageable", "points 4, 6 and 7", "all seven points"}
     assert not model.requests
-    model.forms_asked.clear()
+    model.words_asked.clear()
     await lab(*flags, "--judge-model", "openai:judge")
-    assert not model.forms_asked
+    assert not model.words_asked
 
 
 def test_a_comparison_in_the_server_gives_way_to_a_person_and_can_be_cancelled(start_server, model):
