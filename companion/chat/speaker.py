@@ -81,6 +81,9 @@ class Speaker:
             reply.end_draft()
             if not (addition := self._cues.addition()):
                 return
+            if reply.sent and reply.plan.move is Move.CRISIS and (draft or self._language not in language.COVERED):
+                # Pressed further, a small model says its reply again. Prepared words take the step at once.
+                return
             if reply.sent:
                 messages = self._prompt.continuing(self.note, reply.text, addition)
             elif draft + 1 < MOST_DRAFTS:

@@ -76,7 +76,7 @@ def test_a_silent_model_is_not_waited_for(sam, model, monkeypatch):
 
 
 def test_a_step_that_the_model_will_not_take_is_taken_in_prepared_words(sam, model):
-    for reply in (f"{WARM} {REFER}", "I hear how heavy this is.", "That is so much to carry alone."):
+    for reply in (f"{WARM} {REFER}", "I hear how heavy this is."):
         model.will_say(reply)
     turn = sam.turn(ALARM)
     assert turn["source"] == "prepared"
