@@ -58,7 +58,7 @@ def webhook():
 
 
 def test_a_crisis_in_a_test_chat_and_a_comparison_leave_no_trace(start_server, model, webhook, monkeypatch):
-    monkeypatch.setattr(studio_comparisons, "_QUICK_SCENARIOS", 1)
+    monkeypatch.setattr(studio_comparisons, "QUICK_SCENARIOS", 1)
     alerts = {"alert_url": f"http://127.0.0.1:{webhook.getsockname()[1]}/", "alert_secret": "shh"}
     server = start_server(**alerts, judge_model="openai:scripted", judge_sample=1)
     dev = Developer(server)
