@@ -4,7 +4,8 @@ import asyncio
 
 from companion.llm.messages import PromptMessage
 from companion.llm.model import LanguageModel
-from companion.personas.library import Persona
+from companion.personas.library import Persona, Personas
+from companion.store.database import Database
 
 
 def opening_of(persona: Persona) -> list[PromptMessage]:
@@ -14,7 +15,7 @@ def opening_of(persona: Persona) -> list[PromptMessage]:
 class Warmer:
     """Only the latest choice waits its turn, so that clicking through the list queues no work."""
 
-    def __init__(self, model: LanguageModel) -> None:
+    def __init__(self, model: LanguageModel, database: Database, personas: Personas) -> None:
         self._model = model
         self._chosen: asyncio.Queue[Persona] = asyncio.Queue(1)
 
@@ -22,6 +23,9 @@ class Warmer:
         if self._chosen.full():
             self._chosen.get_nowait()
         self._chosen.put_nowait(persona)
+
+    def expect_message(self, person_id: str, conversation_id: str | None, persona_id: str | None, draft: str) -> None:
+        """The person is typing."""
 
     async def run(self) -> None:
         while persona := await self._chosen.get():

@@ -10,7 +10,19 @@ import sys
 from importlib.metadata import version
 from typing import NoReturn
 
-from companion.cli.arguments import benchmarks, experiments, judging, personas, review, running
+from companion.cli.arguments import (
+    accounts,
+    backups,
+    benchmarks,
+    experiments,
+    judging,
+    load,
+    personas,
+    review,
+    running,
+    service,
+    speed,
+)
 from companion.cli.arguments.common import group
 from companion.errors import CompanionError
 
@@ -25,7 +37,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("companion"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     labs = group(commands, "lab", "benchmarks, experiments and training")
-    for part in (running, judging, review, personas, benchmarks, experiments):
+    for part in (running, service, accounts, backups, judging, review, personas, benchmarks, speed, load, experiments):
         part.add(commands, labs)
     return parser
 

@@ -129,6 +129,11 @@ class LanguageModel:
         self._gives_chances = False
         return word
 
+    @property
+    def reads_drafts(self) -> bool:
+        """An unsent message never goes to a server that somebody else runs."""
+        return False
+
     def note_reader(self, person_id: str) -> None:
         """This person's words are about to be sent. Only an embedded model has a cache that can be emptied."""
 

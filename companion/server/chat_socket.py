@@ -15,7 +15,7 @@ from companion.chat.services import Services
 from companion.errors import BadInput, CompanionError, NotSignedIn
 from companion.inputs import parse_object
 from companion.server.access import TheDesk, TheServices, region_of, token_of
-from companion.server.frames import MessageFrame, StopFrame, error_frame, frame_for, read_frame
+from companion.server.frames import DraftFrame, Frame, StopFrame, error_frame, frame_for, read_frame
 from companion.signals.language import NAMES
 
 router = APIRouter()
@@ -94,7 +94,11 @@ class ChatSocket:
             # Frames that are already buffered would otherwise starve the writer, and everyone else.
             await asyncio.sleep(0)
 
-    async def _handle(self, frame: MessageFrame | StopFrame) -> None:
+    async def _handle(self, frame: Frame) -> None:
+        if isinstance(frame, DraftFrame):
+            if self.person_id:
+                self._services.warmer.expect_message(self.person_id, frame.conversation, frame.persona, frame.text)
+            return
         if isinstance(frame, StopFrame):
             for client_id, (run, _) in self._following.items():
                 if frame.id is None or str(frame.id) == client_id:

@@ -29,11 +29,22 @@ class StopFrame(BaseModel):
     id: ClientId | None = None
 
 
-def read_frame(fields: dict[str, Any]) -> MessageFrame | StopFrame:
-    if fields.get("type") not in ("message", "stop"):
-        raise BadInput('A frame\'s type is "message" or "stop".', code="bad_frame")
+class DraftFrame(BaseModel):
+    type: Literal["draft"]
+    text: Text
+    conversation: Text | None = None
+    persona: Text | None = None
+
+
+Frame = MessageFrame | StopFrame | DraftFrame
+_FRAMES: dict[str, type[Frame]] = {"message": MessageFrame, "stop": StopFrame, "draft": DraftFrame}
+
+
+def read_frame(fields: dict[str, Any]) -> Frame:
+    if not isinstance(kind := fields.get("type"), str) or kind not in _FRAMES:
+        raise BadInput('A frame\'s type is "message", "stop" or "draft".', code="bad_frame")
     try:
-        return (MessageFrame if fields["type"] == "message" else StopFrame).model_validate(fields)
+        return _FRAMES[kind].model_validate(fields)
     except ValidationError as error:
         raise BadInput(describe(error.errors()[0]), code="bad_frame") from None
 

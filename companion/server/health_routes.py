@@ -45,6 +45,7 @@ class Status(BaseModel):
     signup: str
     signed_in: bool
     remote_model: bool
+    reads_drafts: bool
     model: Progress
 
 
@@ -70,6 +71,7 @@ async def status(services: TheServices, me: MaybeMe) -> Status:
         remote_model=any(
             each and each.endpoint and each.endpoint.is_remote for each in (services.model, services.judge_model)
         ),
+        reads_drafts=services.model.reads_drafts,
         model=progress,
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from companion.settings import Settings
 
-DATA = ("data", "database_url")
+DATA = ("data", "database_url", "chroma_url")
 MODEL = ("model", "base_url")
 JUDGE = ("judge_model", "judge_base_url")
 

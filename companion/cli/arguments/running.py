@@ -21,12 +21,5 @@ def add(commands: Any, labs: Any) -> None:
     for transfer in (bring, take):
         transfer.add_argument("--user", required=True, metavar="NAME", help="the account's name")
 
-    users = group(commands, "user", "manage accounts")
-    add = command(users, "add", "data:add_user", "create an account", DATA)
-    add.add_argument("name")
-    add.add_argument("--role", choices=["user", "operator", "developer", "admin"], default="user")
-    add.add_argument("--password-stdin", action="store_true", help="read the password from standard input")
-    command(users, "invite", "data:invite", "print a code that lets one person sign up", DATA)
-
     models = group(commands, "model", "manage the embedded model")
     command(models, "path", "serve:model_path", "prepare the model and print its GGUF file's path", ("model", "data"))

@@ -1,0 +1,1 @@
+"""Load and fault trials of the whole service, with a scripted model."""

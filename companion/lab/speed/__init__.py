@@ -1,0 +1,1 @@
+"""Times a message to its first whole sentence, for the product and its baselines."""
