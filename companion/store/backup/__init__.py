@@ -1,0 +1,1 @@
+"""One file that holds an installation, whichever database it came from."""

@@ -1,0 +1,89 @@
+"""A table's rows as lists of JSON values, which mean the same to SQLite and PostgreSQL."""
+
+import base64
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from datetime import date, datetime
+from typing import Any
+
+import sqlalchemy as sa
+from sqlmodel.sql.sqltypes import UTCDateTime
+
+Row = list[Any]
+
+_ROWS_AT_ONCE = 200
+_ESCAPE = re.compile(r"\\(?:\\|u0000)")
+
+
+def _same(value: Any) -> Any:
+    return value
+
+
+def _without_nul(text: str) -> str:
+    return text.replace("\0", "\ufffd")
+
+
+def _strict_json(document: str) -> str:
+    """PostgreSQL refuses NaN, and cannot look inside a document that holds a NUL."""
+    if "NaN" in document or "Infinity" in document:
+        document = json.dumps(json.loads(document, parse_constant=lambda _: None))
+    return _ESCAPE.sub(lambda found: found[0].replace("u0000", "ufffd"), document)
+
+
+@dataclass(frozen=True, slots=True)
+class _Kind:
+    type: sa.types.TypeEngine[Any]
+    to_file: Callable[[Any], Any] = _same
+    from_file: Callable[[Any], Any] = _same
+    for_postgresql: Callable[[Any], Any] = _same
+
+
+_KINDS: dict[type, _Kind] = {
+    sa.Boolean: _Kind(sa.Boolean()),
+    sa.Integer: _Kind(sa.BigInteger()),
+    sa.Float: _Kind(sa.Double()),
+    sa.String: _Kind(sa.String(), for_postgresql=_without_nul),
+    # Carried as its text, which keeps SQL's NULL apart from JSON's null.
+    sa.JSON: _Kind(sa.types.NullType(), for_postgresql=_strict_json),
+    sa.DateTime: _Kind(UTCDateTime(), datetime.isoformat, datetime.fromisoformat),
+    sa.Date: _Kind(sa.Date(), date.isoformat, date.fromisoformat),
+    sa.LargeBinary: _Kind(sa.LargeBinary(), lambda content: base64.b64encode(content).decode(), base64.b64decode),
+}
+
+
+def _kinds(table: sa.Table) -> list[_Kind]:
+    return [next(_KINDS[base] for base in type(column.type).__mro__ if base in _KINDS) for column in table.columns]
+
+
+def _portable(table: sa.Table) -> sa.TableClause:
+    return sa.table(table.name, *map(sa.column, table.columns.keys(), [kind.type for kind in _kinds(table)]))
+
+
+def count(connection: sa.Connection, name: str) -> int:
+    return connection.execute(sa.select(sa.func.count()).select_from(sa.table(name))).scalar_one()
+
+
+def read(connection: sa.Connection, table: sa.Table) -> Iterator[Row]:
+    kinds, source = _kinds(table), _portable(table)
+    query = sa.select(
+        *(each.cast(sa.Text) if isinstance(table.c[each.name].type, sa.JSON) else each for each in source.c)
+    )
+    with connection.execute(query.execution_options(yield_per=_ROWS_AT_ONCE)) as found:
+        for row in found:
+            yield [None if value is None else kind.to_file(value) for kind, value in zip(kinds, row, strict=True)]
+
+
+def write(connection: sa.Connection, table: sa.Table, batches: Iterable[list[Row]]) -> None:
+    """The rows take the place of any that a migration put there."""
+    columns, target = list(zip(table.columns.keys(), _kinds(table), strict=True)), _portable(table)
+    is_postgresql = connection.dialect.name == "postgresql"
+
+    def stored(kind: _Kind, value: Any) -> Any:
+        return None if value is None else kind.from_file(kind.for_postgresql(value) if is_postgresql else value)
+
+    connection.execute(target.delete())
+    for batch in batches:
+        rows = [{name: stored(kind, value) for (name, kind), value in zip(columns, row, strict=True)} for row in batch]
+        connection.execute(target.insert(), rows)

@@ -1,0 +1,84 @@
+"""Makes a backup while others write. The database is read as it stood at one moment, and is never migrated."""
+
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO
+
+from sqlalchemy import URL, Connection, NullPool, create_engine
+from sqlalchemy.exc import DBAPIError
+
+from companion.errors import NotFound, SetupError
+from companion.store.backup import schema
+from companion.store.backup.file import Manifest, write_backup
+
+
+def sqlite_file(url: URL) -> Path | None:
+    return Path(url.database or "") if url.get_backend_name() == "sqlite" else None
+
+
+def named(url: URL) -> str:
+    """Never with its password."""
+    return str(sqlite_file(url) or f"the database {url.database} at {url.host or 'its socket'}")
+
+
+@contextmanager
+def reporting(task: str) -> Iterator[None]:
+    try:
+        yield
+    except (DBAPIError, sqlite3.Error) as error:
+        # Only the first line: PostgreSQL quotes the row in the others.
+        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+        raise SetupError(f"Cannot {task}: {cause.rstrip('.')}.") from None
+
+
+def sync(path: Path) -> None:
+    """For a folder, this puts a renaming in it on the disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _private_copy(path: Path) -> sqlite3.Connection:
+    """A long reading of the file itself would hold up every erasure. A database with no name is an unlinked file."""
+    copy = sqlite3.connect("")
+    with closing(sqlite3.connect(path)) as source:
+        source.backup(copy)
+    return copy
+
+
+def _snapshot(url: URL) -> Connection:
+    if path := sqlite_file(url):
+        if not path.is_file():
+            raise NotFound(f"There is no database at {path}. Check --data and --database-url.")
+        return create_engine("sqlite://", creator=lambda: _private_copy(path), poolclass=NullPool).connect()
+    engine = create_engine(url, poolclass=NullPool, isolation_level="REPEATABLE READ")
+    return engine.connect().execution_options(postgresql_readonly=True)
+
+
+def dump(url: URL, files: Iterable[tuple[str, Path]], file: IO[bytes]) -> Manifest:
+    with reporting(f"read {named(url)}"), _snapshot(url) as snapshot:
+        if not (revision := schema.revision_of(snapshot)):
+            raise NotFound(f"Companion has kept nothing in {named(url)}. Check --data and --database-url.")
+        if not schema.is_known(revision):
+            raise SetupError(f"A newer Companion wrote {named(url)}. Use that version.")
+        return write_backup(file, snapshot, revision, files)
+
+
+def save(url: URL, files: Iterable[tuple[str, Path]], target: Path) -> Manifest:
+    """`target` is the whole new backup, or what it was before. Only its owner can read it."""
+    descriptor, name = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.", suffix=".partial")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            manifest = dump(url, files, file)
+        sync(Path(name))
+        Path(name).replace(target)
+    finally:
+        Path(name).unlink(missing_ok=True)
+    sync(target.parent)
+    return manifest
