@@ -2,6 +2,17 @@
 
 from typing import Any
 
+from companion.cli.arguments.common import lab
+
 
 def add(commands: Any, labs: Any) -> None:
-    pass
+    load = lab(labs, "load", "load:load", "try real servers under crowds, kills, outages and faults")
+    load.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="TRIAL",
+        help="crowd, idle, scaling, kills, outages, faults or steady, or one of their parts, such as kills-engine. "
+        "The report keeps the other trials that are in --out",
+    )
+    load.add_argument("--resume", action="store_true", help="skip the trials that have already passed in --out")

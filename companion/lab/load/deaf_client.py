@@ -1,0 +1,56 @@
+"""One client goes on writing and never reads what it is sent, while others chat."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from websockets.exceptions import ConnectionClosed
+
+from companion.lab.load.checks import check_all_answered, check_records
+from companion.lab.load.installation import installation
+from companion.lab.load.outcome import Trial
+from companion.lab.load.people import Visitor, all_say, percentile, waits
+
+_OTHERS, _TURNS_EACH = 3, 4
+# Their answers are many times what the system's buffers hold.
+_FRAMES, _FRAMES_AT_ONCE, _ID_CHARACTERS = 2000, 20, 50_000
+_PATIENCE_SECONDS = 60
+_MOST_EXTRA_MB = 40
+_MOST_EXTRA_SECONDS = 1.0
+
+
+async def _write_without_reading(visitor: Visitor) -> bool:
+    """One message, and then frames that each earn an error. Return whether the server hung up."""
+    socket = await visitor.arrive()
+    socket.transport.pause_reading()
+    with suppress(TimeoutError):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            try:
+                await socket.send(visitor.compose().frame())
+                for number in range(_FRAMES):
+                    await socket.send(json.dumps({"type": "message", "id": "x" * _ID_CHARACTERS}))
+                    await asyncio.sleep(0 if number % _FRAMES_AT_ONCE else 0.05)
+            except ConnectionClosed:
+                return True
+    return False
+
+
+async def deaf_client(trial: Trial) -> None:
+    async with installation(trial) as site:
+        server = await site.add_server()
+        deaf, *others = site.visitors(await site.add_accounts(1 + _OTHERS))
+        before = await all_say(others, _TURNS_EACH)
+        sizes = [server.usage().resident_bytes]
+        writing = asyncio.create_task(_write_without_reading(deaf))
+        chatting = asyncio.create_task(all_say(others, _TURNS_EACH))
+        while (await asyncio.wait([writing, chatting], timeout=0.2))[1]:
+            sizes.append(server.usage().resident_bytes)
+
+        check_all_answered(site, meanwhile := chatting.result(), "no failed turn for the others")
+        usual, now = (percentile(waits(messages, "sentence"), 50) or 0 for messages in (before, meanwhile))
+        target = f"their median first sentence is under {_MOST_EXTRA_SECONDS:g} s later"
+        trial.check(target, now - usual < _MOST_EXTRA_SECONDS, f"{usual:.2f} s before, {now:.2f} s meanwhile")
+        extra = (max(sizes) - sizes[0]) / 1e6
+        trial.check(f"it costs under {_MOST_EXTRA_MB} MB", extra < _MOST_EXTRA_MB, f"{extra:.0f} MB")
+        trial.record("A client that never reads", hung_up_on=writing.result(), extra_mb=round(extra))
+        await check_records(site)

@@ -1,0 +1,69 @@
+"""A scripted model that speaks OpenAI's protocol on loopback, at the pace of a small model on a GPU.
+
+Run it as `python -m companion.lab.load.model_server PORT SEED`.
+"""
+
+import asyncio
+import json
+import random
+import re
+import sys
+from collections.abc import AsyncIterator
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+
+from companion.lab.load import script
+
+FIRST_WORD_SECONDS = 0.3
+WORDS_A_SECOND = 40
+_STATES_A_FACT = 0.25
+
+
+def _completion(kind: str, **choice: Any) -> dict[str, Any]:
+    return {"id": "scripted", "object": kind, "model": "scripted", "choices": [{"index": 0, **choice}]}
+
+
+def _event(delta: dict[str, str], ending: str | None = None) -> str:
+    return f"data: {json.dumps(_completion('chat.completion.chunk', delta=delta, finish_reason=ending))}\n\n"
+
+
+async def _spoken(text: str) -> AsyncIterator[str]:
+    for word in re.findall(r"\s*\S+", text):
+        yield _event({"role": "assistant", "content": word})
+        await asyncio.sleep(1 / WORDS_A_SECOND)
+    yield _event({}, "stop") + "data: [DONE]\n\n"
+
+
+def _background_answer(request: dict[str, Any], asked: str, chance: random.Random) -> str:
+    """A judge's one word, or a form filled in."""
+    if "response_format" not in request:
+        return "No"
+    facts = [{"about": "user", "fact": asked, "kind": "event"}] if chance.random() < _STATES_A_FACT else []
+    answers = {"facts": facts, "relation": "adds", "answers": False, "summary": "They spoke of a hard week."}
+    return json.dumps({name: answers[name] for name in request["response_format"]["json_schema"]["schema"]["required"]})
+
+
+def build_app(chance: random.Random) -> Starlette:
+    async def models(_: Request) -> Response:
+        return JSONResponse({"data": [{"id": "scripted"}]})
+
+    async def complete(incoming: Request) -> Response:
+        request = await incoming.json()
+        asked = request["messages"][-1]["content"]
+        await asyncio.sleep(FIRST_WORD_SECONDS)
+        if request.get("stream"):
+            return StreamingResponse(_spoken(script.reply(asked, chance)), media_type="text/event-stream")
+        message = {"role": "assistant", "content": _background_answer(request, asked, chance)}
+        return JSONResponse(_completion("chat.completion", message=message, finish_reason="stop"))
+
+    return Starlette(routes=[Route("/v1/models", models), Route("/v1/chat/completions", complete, methods=["POST"])])
+
+
+if __name__ == "__main__":
+    port, seed = map(int, sys.argv[1:])
+    uvicorn.run(build_app(random.Random(seed)), port=port, log_level="critical", timeout_graceful_shutdown=0)

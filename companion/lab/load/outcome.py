@@ -1,0 +1,91 @@
+"""What a trial is given, and what it found."""
+
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from companion.lab.report import Plot, Row
+from companion.store.tables import now
+
+
+class NotRun(Exception):
+    """This machine lacks something that the trial needs."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sizes:
+    crowd: int = 200
+    turns_each: int = 3
+    # In the paced crowd, each person writes once in this time.
+    pace_seconds: float = 60
+    sockets: int = 2000
+    accounts: int = 10_000
+    searches: int = 1000
+    scaling_people: int = 80
+    embedded_kills: int = 20
+    engine_kills: int = 8
+    postgres_kills: int = 22
+    outage_seconds: float = 15
+    # Chroma saves its graph at a thousand vectors, and until then there is no graph to damage.
+    accounts_to_rebuild: int = 220
+    steady_seconds: float = 1800
+    steady_turns: int = 1050
+
+
+QUICK = Sizes(
+    crowd=20,
+    turns_each=2,
+    pace_seconds=5,
+    sockets=200,
+    accounts=200,
+    searches=30,
+    scaling_people=8,
+    embedded_kills=2,
+    engine_kills=1,
+    postgres_kills=2,
+    outage_seconds=0,
+    accounts_to_rebuild=10,
+    steady_seconds=12,
+    steady_turns=24,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    target: str
+    measured: str
+    passed: bool
+
+
+@dataclass(slots=True)
+class Outcome:
+    checks: list[Check] = field(default_factory=list)
+    # Tables of one title are joined in the report.
+    tables: dict[str, list[Row]] = field(default_factory=dict)
+    plots: dict[str, Plot] = field(default_factory=dict)
+    findings: list[str] = field(default_factory=list)
+    not_run: str | None = None
+    started: str = field(default_factory=lambda: f"{now():%Y-%m-%d %H:%M} UTC")
+    seconds: float = 0
+    cores: int = 0
+
+    @property
+    def verdict(self) -> str:
+        if self.not_run:
+            return "not run"
+        return "passed" if self.checks and all(check.passed for check in self.checks) else "FAILED"
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    name: str
+    sizes: Sizes
+    chance: random.Random
+    logs: Path
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def check(self, target: str, passed: object, measured: object) -> None:
+        self.outcome.checks.append(Check(target, str(measured), bool(passed)))
+
+    def record(self, table: str, **figures: object) -> None:
+        self.outcome.tables.setdefault(table, []).append({"trial": self.name, **figures})

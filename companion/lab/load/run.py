@@ -1,0 +1,102 @@
+"""Runs the trials. Each one's outcome is filed as it ends, so that a report can be built over several runs."""
+
+import os
+import random
+import shutil
+import time
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from companion.errors import BadInput
+from companion.lab.bench import progress
+from companion.lab.load import corrupt_index, crowd, deaf_client, full_disk, idle, kills, model_server, outages, steady
+from companion.lab.load.costs import cores
+from companion.lab.load.installation import SETTINGS
+from companion.lab.load.outcome import NotRun, Outcome, Sizes, Trial
+from companion.lab.report import Report
+
+TRIALS: dict[str, Callable[[Trial], Awaitable[None]]] = {
+    "crowd-flat-out": crowd.flat_out,
+    "crowd-paced": crowd.paced,
+    "idle": idle.idle,
+    "scaling": crowd.two_against_one,
+    "kills-embedded": kills.on_embedded_stores,
+    "kills-postgres": kills.on_postgres,
+    "kills-engine": kills.of_the_engine,
+    "outages-model": outages.of_the_model,
+    "outages-postgres": outages.of_postgres,
+    "outages-chroma": outages.of_chroma,
+    "faults-full-disk": full_disk.full_disk,
+    "faults-corrupt-index": corrupt_index.corrupt_index,
+    "faults-deaf-client": deaf_client.deaf_client,
+    "steady": steady.steady,
+}
+
+_FILED = TypeAdapter(Outcome)
+
+
+def chosen(names: Sequence[str]) -> list[str]:
+    """A name's first word stands for all that start with it. With no names, every trial."""
+    for name in names:
+        if not any(name in (trial, trial.partition("-")[0]) for trial in TRIALS):
+            raise BadInput(f"There is no trial named {name}. Choose from {', '.join(TRIALS)}.")
+    return [trial for trial in TRIALS if not names or {trial, trial.partition("-")[0]} & set(names)]
+
+
+class Study:
+    def __init__(self, folder: Path, sizes: Sizes, seed: int) -> None:
+        self._folder = folder
+        self._sizes = sizes
+        self._seed = seed
+
+    def outcomes(self) -> dict[str, Outcome]:
+        files = {name: self._folder / name / "outcome.json" for name in TRIALS}
+        return {name: _FILED.validate_json(file.read_bytes()) for name, file in files.items() if file.exists()}
+
+    async def run(self, names: Sequence[str]) -> None:
+        # These could point a trial's server at somebody's real database.
+        for variable in [each for each in os.environ if each.upper().startswith("COMPANION_")]:
+            if variable != "COMPANION_CACHE":
+                del os.environ[variable]
+        for name in names:
+            shutil.rmtree(self._folder / name, ignore_errors=True)
+        for name in names:
+            (logs := self._folder / name).mkdir(parents=True)
+            progress(f"Trial {name}")
+            outcome = await _attempt(Trial(name, self._sizes, random.Random(f"{self._seed} {name}"), logs))
+            (logs / "outcome.json").write_bytes(_FILED.dump_json(outcome))
+            progress(f"Trial {name}: {outcome.verdict}, in {outcome.seconds:.0f} s")
+
+    def describe(self, report: Report) -> None:
+        pace = f"first word in {model_server.FIRST_WORD_SECONDS} s, then {model_server.WORDS_A_SECOND} a second"
+        report.settings |= {"model": f"scripted ({pace})", **SETTINGS}
+        for name, outcome in self.outcomes().items():
+            when = {"started": outcome.started, "seconds": outcome.seconds, "cores": outcome.cores}
+            report.tables.setdefault("Trials", []).append({"trial": name, "result": outcome.verdict, **when})
+            for check in outcome.checks:
+                result = {"result": "passed" if check.passed else "FAILED", "measured": check.measured}
+                report.tables.setdefault("Checks", []).append({"trial": name, "target": check.target, **result})
+                if not check.passed:
+                    report.findings.insert(0, f"FAILED in {name}: {check.target} ({check.measured}).")
+            for title, rows in outcome.tables.items():
+                report.tables.setdefault(title, []).extend(rows)
+            report.plots |= outcome.plots
+            report.findings += [f"{name} was not run. {outcome.not_run}"] if outcome.not_run else outcome.findings
+
+
+async def _attempt(trial: Trial) -> Outcome:
+    outcome, began = trial.outcome, time.monotonic()
+    try:
+        await TRIALS[trial.name](trial)
+    except NotRun as lack:
+        outcome.not_run = str(lack)
+    except Exception as fault:
+        # A server that crashes or hangs shows up as any kind of error here, and the other trials must still run.
+        (trial.logs / "trial.log").write_text(traceback.format_exc(), encoding="utf-8")
+        cause = fault.exceptions[0] if isinstance(fault, ExceptionGroup) else fault
+        trial.check("runs to its end", False, f"{type(cause).__name__}: {cause}")
+    outcome.seconds, outcome.cores = round(time.monotonic() - began), cores()
+    return outcome
