@@ -8,9 +8,13 @@ from hypothesis import settings
 from companion.signals.encoder import Encoder
 from tests.support.scripted_model import ScriptedModel
 from tests.support.server import RunningServer
+from tests.support.shortcuts import remember_answers, take_shortcuts
+
+pytest_plugins = ["tests.support.backends"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+take_shortcuts()
 
 for name in [name for name in os.environ if name.startswith("COMPANION_") and name != "COMPANION_CACHE"]:
     del os.environ[name]
@@ -27,6 +31,7 @@ def encoder():
     # On a thread, because Playwright keeps an event loop running on this one.
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, loaded.load()).result()
+    remember_answers(loaded._network)
     return loaded
 
 

@@ -5,6 +5,7 @@ import gc
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,6 +34,8 @@ _FILES = (
 )
 # Long work goes in parts, so that someone else's short message gets in between.
 _TEXTS_AT_ONCE = 24
+# A process has one network, however many encoders it makes, and only this thread touches it.
+_thread = ThreadPoolExecutor(1, "encoder")
 
 Vector = NDArray[np.float32]
 
@@ -58,7 +61,6 @@ async def fetch_encoder(report: hub.Report) -> Path:
 class Encoder:
     def __init__(self) -> None:
         self.progress = Progress("loading", ENCODER)
-        self._thread = ThreadPoolExecutor(1, "encoder")
         self._network: Network | None = None
         self._loaded = asyncio.Event()
 
@@ -67,7 +69,7 @@ class Encoder:
             return
         folder = await fetch_encoder(lambda progress: setattr(self, "progress", progress))
         self.progress = Progress("loading", ENCODER)
-        self._network = await asyncio.wrap_future(self._thread.submit(_load_network, folder))
+        self._network = await asyncio.wrap_future(_thread.submit(_load_network, folder))
         self.progress = Progress("ready")
         self._loaded.set()
 
@@ -77,7 +79,7 @@ class Encoder:
         tagged: list[Tagged] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
             part = texts[start : start + _TEXTS_AT_ONCE]
-            vectors, scores = await asyncio.wrap_future(self._thread.submit(self._network.run, part, taggers))
+            vectors, scores = await asyncio.wrap_future(_thread.submit(self._network.run, part, taggers))
             tagged += map(Tagged, part, vectors, scores)
         return tagged
 
@@ -85,18 +87,24 @@ class Encoder:
         return [tagged.vector for tagged in await self.tag(texts)]
 
 
+@cache
 def _load_network(folder: Path) -> "Network":
-    import torch
+    # Nearly all that loading makes is kept, so collecting meanwhile finds nothing and takes a quarter of the time.
+    gc.disable()
+    try:
+        import torch
 
-    from companion.signals.network import Network
-    from companion.signals.tagger import WEIGHTS
+        from companion.signals.network import Network
+        from companion.signals.tagger import WEIGHTS
 
-    # More threads would fight the engine's for the cores.
-    torch.set_num_threads(1)
-    network = Network(folder)
-    network.load_taggers(WEIGHTS)
-    network.run(["warm up"], [])
-    language.detect("warm up")
-    # A full collection would otherwise walk all that torch has imported, and stall every request for a second.
-    gc.freeze()
+        # More threads would fight the engine's for the cores.
+        torch.set_num_threads(1)
+        network = Network(folder)
+        network.load_taggers(WEIGHTS)
+        network.run(["warm up"], [])
+        language.detect("warm up")
+        # A full collection would otherwise walk all that torch has imported, and stall every request for a second.
+        gc.freeze()
+    finally:
+        gc.enable()
     return network

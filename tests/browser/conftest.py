@@ -8,7 +8,8 @@ from companion.server.access import COOKIE
 from tests.browser.tab import Tab
 
 PATIENCE_MS = 60_000
-NAMES_OF_CHROMIUM = ("chromium", "chromium-browser", "google-chrome")
+# The headless shell opens a tab several times faster, as it builds no window around it.
+NAMES_OF_CHROMIUM = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 
 
 @pytest.fixture(scope="package")
