@@ -2,7 +2,7 @@
 
 CompanionError
     BadInput, NotSignedIn, NotAllowed, NotFound, Conflict, TooLarge, TooOften: the caller can mend it
-    SetupError, StorageFull: the operator can
+    SetupError, StorageFull, StorageUnavailable: the operator can
     ModelError: ModelUnavailable, ModelTimeout
 """
 
@@ -49,6 +49,10 @@ class SetupError(CompanionError):
 
 class StorageFull(CompanionError):
     code = "storage_full"
+
+
+class StorageUnavailable(CompanionError):
+    code = "storage_unavailable"
 
 
 class ModelError(CompanionError):

@@ -16,7 +16,7 @@ from companion.memory.review_sweep import ReviewSweep
 from companion.signals.words import content_words, names_in
 from companion.store import transcripts
 from companion.store.database import Database
-from companion.store.jobs import Worker
+from companion.store.jobs import Worker, start_over_for
 from companion.store.tables import (
     Conversation,
     Fact,
@@ -25,7 +25,6 @@ from companion.store.tables import (
     Job,
     Message,
     Person,
-    Posting,
     Quotation,
     Summary,
     Turn,
@@ -44,6 +43,14 @@ class _Sweep:
         # Messages and facts whose vectors must go or change.
         self.touched: list[str] = []
         self.review = ReviewSweep(session, owner)
+        start_over_for(session, owner)
+
+    def drop_jobs(self, chosen: Any) -> None:
+        """An index job that is in hand stays, with no owner: its worker may yet store a vector, and then be killed."""
+        theirs = (col(Job.person_id) == self.owner) & chosen
+        in_hand = (col(Job.kind) == transcripts.INDEX_JOB) & col(Job.leased_by).is_not(None)
+        self.session.exec(update(Job).where(theirs, in_hand).values(person_id=None))
+        self.session.exec(delete(Job).where(theirs))
 
     def release(self, chosen: Any) -> None:
         """The chosen messages are about to be deleted or changed. The facts that only they state go too."""
@@ -75,7 +82,7 @@ class _Sweep:
     def hide(self, chosen: Any) -> None:
         self.review.erasing_messages(chosen)
         self.touched += self.session.exec(select(Message.id).where(chosen))
-        self.session.exec(delete(Posting).where(col(Posting.message_number).in_(select(Message.number).where(chosen))))
+        word_index.remove(self.session, select(Message.number).where(chosen))
         self.session.exec(update(Message).where(chosen).values(recallable=False, withheld=True))
 
     def withhold(self, ids: Collection[str]) -> None:
@@ -105,7 +112,7 @@ class _Sweep:
                 points = {name: point | {"explanation": ""} for name, point in review["points"].items()}
                 turn.crisis_review = review | {"points": points}
         ids = list(dict.fromkeys(self.touched))
-        # These jobs have no owner, so that they outlive an account. They matter only after a crash.
+        # These jobs have no owner, so that they outlive an account. They matter after a crash, or with Chroma down.
         self.session.add_all(Job(kind=transcripts.INDEX_JOB, subject=id, bulk=True) for id in ids)
         return ids
 
@@ -143,7 +150,7 @@ class Erasure:
         def forget(session: Session, sweep: _Sweep) -> None:
             transcripts.require_message(session, owner, message_id)
             sweep.release((col(Message.id) == message_id) | (col(Message.reply_to) == message_id))
-            session.exec(delete(Job).where(col(Job.person_id) == owner, col(Job.subject) == message_id))
+            sweep.drop_jobs(col(Job.subject) == message_id)
             sweep.review.deleting_turns((col(Turn.message_id) == message_id) | (col(Turn.reply_id) == message_id))
             session.exec(delete(Message).where(col(Message.id) == message_id))
 
@@ -169,7 +176,7 @@ class Erasure:
             chosen = col(Message.conversation_id) == conversation_id
             sweep.release(chosen)
             ids = select(Message.id).where(chosen)
-            session.exec(delete(Job).where(col(Job.person_id) == owner, col(Job.subject).in_(ids)))
+            sweep.drop_jobs(col(Job.subject).in_(ids))
             sweep.review.deleting_turns(col(Turn.conversation_id) == conversation_id)
             session.exec(delete(Conversation).where(col(Conversation.id) == conversation_id))
 
@@ -182,6 +189,7 @@ class Erasure:
             conversations = select(Conversation.id).where(Conversation.person_id == owner)
             sweep.review.deleting_turns(col(Turn.conversation_id).in_(conversations))
             sweep.review.deleting_operator()
+            sweep.drop_jobs(col(Job.kind) == transcripts.INDEX_JOB)
             session.exec(delete(Person).where(col(Person.id) == owner))
 
         await self._erase(owner, forget)

@@ -58,8 +58,9 @@ def add_fact(session: Session, fact: Fact) -> Fact:
 def list_facts(session: Session, owner: str) -> list[tuple[Fact, list[Message]]]:
     """Newest first, each with the messages that state it."""
     query = select(Fact, Message).outerjoin(FactSource, col(FactSource.fact_id) == Fact.id).outerjoin(Message)
+    newest_first = col(Fact.created_at).desc(), col(Fact.id), col(Message.number)
     listed: dict[str, tuple[Fact, list[Message]]] = {}
-    for fact, message in session.exec(query.where(Fact.person_id == owner).order_by(col(Fact.created_at).desc())):
+    for fact, message in session.exec(query.where(Fact.person_id == owner).order_by(*newest_first)):
         listed.setdefault(fact.id, (fact, []))[1].extend([message] if message else [])
     return list(listed.values())
 
@@ -78,8 +79,8 @@ def _keep(session: Session, message: Message, fact: Fact, placing: _Placing) -> 
         if session.get(Fact, placing.repeats):
             session.merge(FactSource(fact_id=placing.repeats, message_id=message.id))
         return
-    if placing.replaced_by and session.get(Fact, placing.replaced_by):
-        fact.superseded_by = placing.replaced_by
+    is_replaced = placing.replaced_by and session.get(Fact, placing.replaced_by)
+    fact.superseded_by = placing.replaced_by if is_replaced else None
     add_fact(session, fact)
     session.add(FactSource(fact_id=fact.id, message_id=message.id))
     for old in session.exec(select(Fact).where(col(Fact.id).in_(placing.replaces))):
@@ -118,6 +119,9 @@ class FactKeeper:
     async def _read(self, message_ids: list[str]) -> None:
         if not (found := await self._database.read(_readable, message_ids[0])):
             return
+        await self._indexer.opened.wait()
+        # Facts cannot be placed without the index, so the model's time would be wasted.
+        self._indexer.keeper.require_open()
         message, person = found
         kept: set[str] = set()
         for passage in passages(message.text):

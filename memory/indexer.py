@@ -2,85 +2,143 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import sqlalchemy
-from sqlalchemy import literal
-from sqlmodel import Session, col, delete, insert, select
+from sqlmodel import Session, col, select, update
 
+from companion.errors import CompanionError, StorageUnavailable
 from companion.memory import word_index
+from companion.memory.index_check import IndexCheck
 from companion.memory.ranking import split_label
-from companion.memory.vectors import Passage, VectorIndex, facts_of
+from companion.memory.vector_keeper import VectorKeeper
+from companion.memory.vectors import Passage, facts_of
 from companion.signals.encoder import Encoder
 from companion.signals.passages import passages
 from companion.store.database import Database
 from companion.store.jobs import Worker
-from companion.store.tables import Fact, Job, Message, now
+from companion.store.tables import Fact, Job, Message
 from companion.store.transcripts import INDEX_JOB
 
 log = logging.getLogger(__name__)
+
+PROBE_SECONDS = 15.0
+_REOPEN_SECONDS = 1
+
+
+class _Source(NamedTuple):
+    owner: str
+    text: str
+    is_fact: bool
+    may_have_changed: bool
+
+    def parts(self) -> list[str]:
+        return [self.text] if self.is_fact else passages(split_label(self.text)[1])
 
 
 def _recallable(session: Session, ids: Sequence[str]) -> list[Message]:
     return list(session.exec(select(Message).where(col(Message.id).in_(ids), col(Message.recallable))))
 
 
-def _facts(session: Session, ids: Sequence[str]) -> list[Fact]:
-    return list(session.exec(select(Fact).where(col(Fact.id).in_(ids))))
+def _sources(session: Session, ids: Sequence[str], messages: Sequence[Message] | None = None) -> dict[str, _Source]:
+    facts = session.exec(select(Fact).where(col(Fact.id).in_(ids)))
+    return {fact.id: _Source(facts_of(fact.person_id), fact.text, True, True) for fact in facts} | {
+        message.id: _Source(message.person_id, message.text, False, message.corrected_at is not None)
+        for message in (_recallable(session, ids) if messages is None else messages)
+    }
 
 
-def _queue_everything(session: Session) -> int:
-    session.exec(delete(Job).where(col(Job.kind) == INDEX_JOB))
-    job = (literal(INDEX_JOB), literal(now(), Job.__table__.c.due_at.type), literal(True))  # type: ignore[attr-defined]
-    facts = sqlalchemy.select(*job, col(Fact.id), col(Fact.person_id))
-    messages = sqlalchemy.select(*job, col(Message.id), col(Message.person_id)).where(col(Message.recallable))
-    columns = ["kind", "due_at", "bulk", "subject", "person_id"]
-    session.exec(insert(Job).from_select(columns, facts))
-    return session.exec(insert(Job).from_select(columns, messages.order_by(col(Message.number).desc()))).rowcount
+def _index_words(session: Session, ids: Sequence[str]) -> dict[str, _Source]:
+    word_index.add(session, messages := _recallable(session, ids))
+    return _sources(session, ids, messages)
+
+
+def _let_others_pass(session: Session, ids: Sequence[str]) -> None:
+    session.exec(
+        update(Job).where(col(Job.kind) == INDEX_JOB, ~col(Job.bulk), col(Job.subject).in_(ids)).values(bulk=True)
+    )
 
 
 class Indexer:
-    def __init__(self, database: Database, encoder: Encoder, folder: Path) -> None:
-        self.vectors = VectorIndex(folder)
-        self.worker = Worker(database, INDEX_JOB, self.update, batch=128)
+    def __init__(self, database: Database, encoder: Encoder, folder: Path, chroma_url: str | None = None) -> None:
+        self.keeper = VectorKeeper(database, folder, chroma_url)
+        self.vectors = self.keeper.vectors
+        self.worker = Worker(database, INDEX_JOB, self._do_jobs, batch=128)
+        # Set after the first try, even if Chroma is down.
         self.opened = asyncio.Event()
+        self._check = IndexCheck(database, self.keeper)
         self._database = database
         self._encoder = encoder
         self._updating = asyncio.Lock()
 
     async def open(self) -> None:
-        try:
-            usable = await asyncio.to_thread(self.vectors.open)
-        except Exception as error:
-            log.warning("The vector index is damaged (%s).", type(error).__name__)
-            usable = False
-        if not usable and (count := await self.start_afresh()):
-            log.warning("Rebuilding the index of %d messages in the background.", count)
+        if fault := await self._try_to_open():
+            log.warning("The vector index cannot be opened (%s). Chat has no recall until it can.", fault)
         self.opened.set()
 
+    async def watch(self) -> None:
+        """After `open`: opens the index again after each fault, and mends it when it differs from SQL."""
+        is_just_opened = True
+        while True:
+            while self.keeper.is_down.is_set():
+                await asyncio.sleep(_REOPEN_SECONDS)
+                is_just_opened = not await self._try_to_open()
+            # With a store down, there is nothing to compare.
+            with suppress(CompanionError):
+                await self._check.probe(is_just_opened=is_just_opened)
+                is_just_opened = False
+                await self._check.worker.work_once()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(PROBE_SECONDS):
+                    await self.keeper.is_down.wait()
+
     async def start_afresh(self) -> int:
-        """Empty the index and queue every message. Marked usable last, so that a crash here starts it again."""
-        await asyncio.to_thread(self.vectors.start_afresh)
-        count = await self._database.write(_queue_everything)
-        await asyncio.to_thread(self.vectors.mark_usable)
-        return count
+        """Empty the index and queue every message. Return how many."""
+        async with self._updating:
+            return await self.keeper.start_afresh()
 
     async def update(self, ids: list[str]) -> None:
-        """Index these messages and facts as SQL has them now, which for a deleted one means removing it."""
+        """Do now what the jobs of these messages and facts will do anyway. With Chroma down, it is left to them."""
+        with suppress(StorageUnavailable):
+            await self._update(ids)
+
+    async def _try_to_open(self) -> str | None:
+        try:
+            async with self._updating:
+                await self.keeper.open()
+        except Exception as error:
+            return type(error).__name__
+        return None
+
+    async def _do_jobs(self, ids: list[str]) -> None:
+        try:
+            await self._update(ids)
+        except StorageUnavailable:
+            # Erasure looks for echoes in the word index, so new messages must reach it while Chroma is down.
+            await self._database.write_rows(_let_others_pass, ids)
+            raise
+
+    async def _update(self, ids: list[str]) -> None:
+        """Index these as SQL has them now, which for a deleted one means removing it."""
         await self.opened.wait()
+        sources = await self._database.write(_index_words, ids)
+        self.keeper.require_open()
         async with self._updating:
-            messages, facts = await self._database.read(
-                lambda session: (_recallable(session, ids), _facts(session, ids))
-            )
-            parts = [(facts_of(fact.person_id), fact.id, 0, fact.text) for fact in facts] + [
-                (message.person_id, message.id, *part)
-                for message in messages
-                for part in enumerate(passages(split_label(message.text)[1]))
-            ]
-            vectors = await self._encoder.embed([text for *_, text in parts])
-            new = [Passage(*part[:3], vector) for part, vector in zip(parts, vectors, strict=True)]
-            unchanged = {message.id for message in messages if not message.corrected_at}
-            await asyncio.to_thread(self.vectors.remove, [id for id in ids if id not in unchanged])
-            await asyncio.to_thread(self.vectors.add, new)
-            await self._database.write(lambda session: word_index.add(session, _recallable(session, ids)))
+            while ids:
+                await self._store_vectors(ids, sources)
+                # One that was erased or corrected meanwhile may just have been put back as it was.
+                stored, sources = sources, await self._database.read(_sources, ids)
+                ids = [id for id in ids if sources.get(id) != stored.get(id)]
+
+    async def _store_vectors(self, ids: list[str], sources: Mapping[str, _Source]) -> None:
+        parts = [
+            (sources[id].owner, id, *part) for id in ids if id in sources for part in enumerate(sources[id].parts())
+        ]
+        vectors = await self._encoder.embed([text for *_, text in parts])
+        new = [Passage(*part[:3], vector) for part, vector in zip(parts, vectors, strict=True)]
+        await self.keeper.call(
+            self.vectors.remove, [id for id in ids if id not in sources or sources[id].may_have_changed]
+        )
+        await self.keeper.call(self.vectors.add, new)

@@ -1,6 +1,5 @@
 """Hybrid search of one person's messages and facts."""
 
-import asyncio
 import heapq
 from collections import defaultdict
 from collections.abc import Collection
@@ -51,7 +50,8 @@ _NEIGHBOURS = _neighbour_columns()
 
 
 def _load(session: Session, owner: str, chosen: sqlalchemy.ColumnElement[bool], into: Evidence) -> None:
-    for message, *others in session.execute(sqlalchemy.select(Message, *_NEIGHBOURS.values()).where(chosen)):
+    query = sqlalchemy.select(Message, *_NEIGHBOURS.values()).where(chosen)
+    for message, *others in sorted(session.execute(query), key=lambda row: row[0].number):
         # SQL has the last word on what exists and whose it is.
         if message.person_id == owner and message.recallable:
             into.messages[message.number] = message
@@ -71,13 +71,13 @@ def _gather(session: Session, owner: str, query: Query, total: int, near: Collec
     for weights in evidence.words:
         for number, weight in weights.items():
             summed[number] += weight
-    numbers = heapq.nlargest(count, summed, key=summed.__getitem__)
+    numbers = heapq.nlargest(count, summed, key=lambda number: (summed[number], number))
     if query.period:
         middle, spread = datetime.combine(query.period.day, time(), UTC), timedelta(query.period.spread + 1)
         dated = select(Message.number).where(
             Message.person_id == owner, col(Message.created_at).between(middle - spread, middle + spread + timedelta(7))
         )
-        in_period = session.exec(dated.order_by(col(Message.created_at)).limit(2000))
+        in_period = session.exec(dated.order_by(col(Message.created_at), col(Message.number)).limit(2000))
         numbers += heapq.nlargest(count, in_period, key=lambda number: summed.get(number, 0))
     _load(session, owner, col(Message.id).in_(near) | col(Message.number).in_(numbers), evidence)
     beside = {around[offset] for around in evidence.around.values() for offset in (-1, 1) if offset in around}
@@ -104,7 +104,7 @@ class Search:
 
     async def facts(self, owner: str, text: str, vector: Vector, count: int) -> list[Hit]:
         await self._indexer.opened.wait()
-        cosines = await asyncio.to_thread(self._indexer.vectors.nearest, facts_of(owner), vector, count + 10)
+        cosines = await self._indexer.keeper.call(self._indexer.vectors.nearest, facts_of(owner), vector, count + 10)
         query = select(Fact).where(col(Fact.id).in_(cosines))
         facts = await self._database.read(lambda session: session.exec(query).all()) if cosines else []
         words, hits = set(content_words(text)), []
@@ -115,11 +115,11 @@ class Search:
         return hits
 
     async def _messages(self, person: Person, query: Query, vector: Vector, total: int, count: int) -> list[Hit]:
-        vectors = self._indexer.vectors
-        cosines = await asyncio.to_thread(vectors.nearest, person.id, vector, count, total)
+        keeper, vectors = self._indexer.keeper, self._indexer.vectors
+        cosines = await keeper.call(vectors.nearest, person.id, vector, count, total)
         evidence = await self._database.read(_gather, person.id, query, total, list(cosines), count)
         unmeasured = [message.id for message in evidence.messages.values() if message.id not in cosines]
-        cosines |= await asyncio.to_thread(vectors.similarity, unmeasured, vector)
+        cosines |= await keeper.call(vectors.similarity, unmeasured, vector)
         evidence.cosines = {number: cosines.get(message.id, 0) for number, message in evidence.messages.items()}
         return [
             Hit(

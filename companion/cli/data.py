@@ -1,40 +1,21 @@
 """Commands that work on a data folder."""
 
-import getpass
 import json
-import sys
 from argparse import Namespace
 from contextlib import closing
 
-from companion.cli.terminal import ProgressLine, say, settings_from
-from companion.errors import BadInput, SetupError
+from companion.cli.terminal import ProgressLine, settings_from
+from companion.errors import SetupError
 from companion.hub import Progress
 from companion.safety.duties import referrals_by_year
 from companion.store import jobs
-from companion.store.accounts import INVITATION_LIFETIME, Accounts
 from companion.store.database import Database
 from companion.store.folder import DataFolder
-from companion.store.tables import Role
 from companion.store.transcripts import INDEX_JOB
 
 
 def _database(arguments: Namespace) -> closing[Database]:
     return closing(DataFolder(settings_from(arguments)).open_database())
-
-
-async def add_user(arguments: Namespace) -> None:
-    if not arguments.password_stdin and not sys.stdin.isatty():
-        raise BadInput("There is no terminal to ask for a password on. Pipe one in with --password-stdin.")
-    password = sys.stdin.readline().rstrip("\r\n") if arguments.password_stdin else getpass.getpass()
-    with _database(arguments) as database:
-        person = await Accounts(database).add(arguments.name, password, Role(arguments.role))
-    print(f"Added {person.name} as {person.role}.")
-
-
-async def invite(arguments: Namespace) -> None:
-    with _database(arguments) as database:
-        print(await Accounts(database).invite())
-    say(f"It works once, within {INVITATION_LIFETIME.days} days. As a link: https://YOUR_SERVER/#invitation=CODE")
 
 
 async def referrals(arguments: Namespace) -> None:
@@ -49,7 +30,7 @@ async def reindex(arguments: Namespace) -> None:
     folder, encoder, show = DataFolder(settings_from(arguments)), Encoder(), ProgressLine()
     with folder.owned(), closing(folder.open_database()) as database:
         await encoder.load()
-        indexer = Indexer(database, encoder, folder.vectors)
+        indexer = Indexer(database, encoder, folder.vectors, folder.chroma_url)
         with closing(indexer.vectors):
             total, done = await indexer.start_afresh(), 0
             indexer.opened.set()

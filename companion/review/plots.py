@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
+from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 from sqlmodel import Session, select
@@ -103,6 +104,15 @@ def _sum(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
     return total
 
 
+def _without_shards(rows: Iterable[_Day]) -> list[_Day]:
+    """One for each day and variant that still has turns."""
+    merged = []
+    for key, shards in groupby(rows, lambda row: row[:4]):
+        parts = [shard.counts for shard in shards]
+        merged.append(_Day(*key, parts[0] if len(parts) == 1 else _sum(parts)))
+    return [day for day in merged if day.counts.get("turns", 0) > 0]
+
+
 def _name(tally: _Day, by: Grouping) -> str:
     persona = f"{tally.persona} {tally.persona_version}"
     return {"both": f"{persona}, {tally.model}", "persona": persona, "model": tally.model, "none": "All turns"}[by]
@@ -131,7 +141,7 @@ def plots(session: Session, days: int | None, by: Grouping, persona: str = "", m
         query = query.where(Tally.persona == persona)
     if model:
         query = query.where(Tally.model == model)
-    tallies = [_Day(*row) for row in session.exec(query) if row.counts]
+    tallies = _without_shards(_Day(*row) for row in session.exec(query.order_by(*columns[:4])))
     first = min([today, *(tally.day for tally in tallies)])
     span = (max([today, *(tally.day for tally in tallies)]) - first).days + 1
     step = math.ceil(span / _MOST_PERIODS)

@@ -1,5 +1,6 @@
 """Keeps the review queue's revision and the plots' daily tallies in step with the turns."""
 
+import random
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from datetime import date
@@ -7,10 +8,13 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
+from companion.store.database import is_postgres
 from companion.store.review_tables import ReviewBoard, Tally
 from companion.store.tables import Turn
 
 TallyKey = tuple[date, str, str, str]
+
+_SHARDS = 16
 
 
 def the_board(session: Session) -> ReviewBoard:
@@ -29,10 +33,12 @@ def tally_key(turn: Any) -> TallyKey:
 
 def add_to_tally(session: Session, key: TallyKey, change: Mapping[str, int]) -> None:
     day, persona, version, model = key
-    tally = session.get(Tally, key) or Tally(day=day, persona=persona, persona_version=version, model=model)
+    shard = random.randrange(_SHARDS) if is_postgres(session) else 0
+    new = Tally(day=day, persona=persona, persona_version=version, model=model, shard=shard)
+    tally = session.get(Tally, (*key, shard)) or new
     counts = Counter(tally.counts)
     counts.update(change)
-    tally.counts = dict(+counts)
+    tally.counts = {name: count for name, count in counts.items() if count}
     session.add(tally)
 
 

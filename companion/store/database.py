@@ -1,128 +1,168 @@
-"""Opens and migrates the database, and runs transactions off the event loop."""
+"""Opens the database, SQLite or PostgreSQL, and runs transactions off the event loop."""
 
 import asyncio
+import random
 import sqlite3
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, create_engine, event
-from sqlalchemy.exc import DBAPIError
-from sqlmodel import Session
+from sqlalchemy import URL, Engine, event
+from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+from sqlmodel import Session, SQLModel
 
-from companion.errors import SetupError, StorageFull
+from companion.store.migrating import migrate, migration_config
+from companion.store.sqlite import SQLite, is_disk_fault
+
+if TYPE_CHECKING:
+    from companion.store.postgres import Postgres
+
+__all__ = ["Database", "is_disk_fault", "is_postgres", "migration_config", "precondition"]
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_DISK_FAULTS = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-_BUSY_SECONDS = 30
-_CACHE_KIB = 16_000
+# After this many clashes a writer has the database to itself, so that a long one cannot lose for ever.
+_TRIES_AMONG_OTHERS, _TRIES_ALONE = 8, 2
+_FIRST_PAUSE_SECONDS = 0.004
+
+# Runs first in each `write` of the task that sets it, and raises to prevent it.
+precondition: ContextVar[Callable[[Session], None] | None] = ContextVar("precondition", default=None)
 
 
-def migration_config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    return config
+def is_postgres(session: Session) -> bool:
+    return session.get_bind().dialect.name == "postgresql"
 
 
-def _open_engine(path: Path, *, foreign_keys: bool) -> Engine:
-    # Parameters are people's words, and SQLAlchemy would put them in its errors.
-    engine = create_engine(
-        URL.create("sqlite", database=str(path)), hide_parameters=True, connect_args={"timeout": _BUSY_SECONDS}
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.isolation_level = None
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", f"foreign_keys={int(foreign_keys)}"):
-            connection.execute(f"PRAGMA {pragma}")
-        # A batch of an import touches index pages all over the file. Those that don't fit here are written twice.
-        connection.execute(f"PRAGMA cache_size=-{_CACHE_KIB}")
-
-    @event.listens_for(engine, "begin")
-    def begin(connection: Connection) -> None:
-        # A writer takes its lock first, or another process's write would fail it half way.
-        connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")
-
-    return engine
+def _cause(error: Exception) -> BaseException | None:
+    return error.orig if isinstance(error, DBAPIError) else error
 
 
-def is_disk_fault(error: BaseException | None) -> bool:
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF in _DISK_FAULTS
+class _RepeatableSession(Session):
+    """Notes each new row as it was handed over, because a rollback leaves on it whatever was set since."""
+
+    def __init__(self, engine: Engine) -> None:
+        super().__init__(engine, expire_on_commit=False)
+        self.handed_over: list[tuple[SQLModel, dict[str, Any]]] = []
+
+    def restore_new_rows(self) -> None:
+        for row, fields in self.handed_over:
+            for name in type(row).model_fields:
+                setattr(row, name, fields.get(name))
 
 
-@contextmanager
-def _reporting_disk_faults() -> Iterator[None]:
-    try:
-        yield
-    except (DBAPIError, sqlite3.Error) as error:
-        if is_disk_fault(error.orig if isinstance(error, DBAPIError) else error):
-            raise StorageFull("The server's disk is full or failing. Free some space on it, then try again.") from None
-        raise
+@event.listens_for(_RepeatableSession, "transient_to_pending")
+def _note_new_row(session: _RepeatableSession, row: SQLModel) -> None:
+    session.handed_over.append((row, vars(row).copy()))
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path | URL, folder: Path | None = None) -> None:
+        """`path` is a SQLite file or a PostgreSQL URL. An upgrade first puts a backup in the data `folder`."""
+        self._backend: SQLite | Postgres
+        if isinstance(path, URL):
+            from companion.store import postgres
+
+            self._backend, self.path = postgres.Postgres(path), None
+        else:
+            self._backend, self.path = SQLite(path), path
+        self.is_shared = self.path is None
+        self.url, self.engine = self._backend.url, self._backend.engine
         try:
-            with _reporting_disk_faults():
-                self._migrate()
-        except DBAPIError as error:
-            raise SetupError(f"Cannot open {path}: {error.orig}. Check its permissions, or restore a copy.") from None
-        self.engine = _open_engine(path, foreign_keys=True)
-        self._writing_engine = self.engine.execution_options(writes=True)
-        self._writer = ThreadPoolExecutor(1, "sql-writer")
+            migrate(self._backend, folder or (self.path.parent if self.path else None))
+        except BaseException as error:
+            self.engine.dispose()
+            if isinstance(error, DBAPIError):
+                raise self._backend.cannot_open(error.orig) from None
+            raise
+        self._writers = ThreadPoolExecutor(self._backend.writers, "sql-writer")
 
     async def read(self, query: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(self._transact, self.engine, lambda session: query(session, *args, **kwargs))
+        """Run `query` on one snapshot."""
+
+        def transact() -> T:
+            with self._explaining(), Session(self._backend.reading, expire_on_commit=False) as session, session.begin():
+                return query(session, *args, **kwargs)
+
+        return await asyncio.to_thread(transact)
 
     async def write(self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run `change` in one transaction, which is on the disk when this returns."""
-        return await asyncio.get_running_loop().run_in_executor(
-            self._writer, self._transact, self._writing_engine, lambda session: change(session, *args, **kwargs)
+        """Run `change` in one transaction, as if no other ran beside it. It is on the disk when this returns.
+
+        On PostgreSQL a clash with another writer runs `change` again, so it must change nothing but the session.
+        """
+        check = precondition.get()
+
+        def work(session: Session) -> T:
+            if check:
+                check(session)
+            return change(session, *args, **kwargs)
+
+        return await self._on_a_writer(self._transact, self._backend.writing, work)
+
+    async def write_rows(self, change: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
+        """Like `write`, but each statement sees the newest rows and waits for their locks, so busy rows never clash.
+
+        Only for statements that are right on their own, such as an upsert or an update with its condition in it.
+        """
+        return await self._on_a_writer(
+            self._transact, self._backend.writing_rows, lambda session: change(session, *args, **kwargs)
         )
 
+    @asynccontextmanager
+    async def exclusively(self, purpose: str) -> AsyncIterator[None]:
+        """Wait until no other process is at this. It holds up no other work."""
+        stack = ExitStack()
+        entering = asyncio.ensure_future(asyncio.to_thread(stack.enter_context, self._backend.exclusively(purpose)))
+        with self._explaining():
+            try:
+                await asyncio.shield(entering)
+                yield
+            finally:
+                # A thread cannot be cancelled, and would otherwise take the lock with nobody left to release it.
+                await asyncio.wait([entering])
+                await asyncio.to_thread(stack.close)
+
+    def place(self, session: Session) -> str:
+        """Tells this database from a restored copy of it."""
+        return self._backend.place(session)
+
     async def purge_log(self) -> None:
-        """Deleted text stays in the write-ahead log until it is checkpointed and cut."""
-        await asyncio.get_running_loop().run_in_executor(self._writer, self._checkpoint)
+        """Deleted text stays in SQLite's write-ahead log until it is checkpointed and cut."""
+        await self._on_a_writer(self._backend.purge_log)
 
     def close(self) -> None:
-        self._writer.shutdown()
+        self._writers.shutdown()
         self.engine.dispose()
 
-    @staticmethod
-    def _transact(engine: Engine, work: Callable[[Session], T]) -> T:
-        with _reporting_disk_faults(), Session(engine, expire_on_commit=False) as session, session.begin():
-            return work(session)
+    async def _on_a_writer(self, work: Callable[..., T], *args: Any) -> T:
+        with self._explaining():
+            return await asyncio.get_running_loop().run_in_executor(self._writers, work, *args)
 
-    @_reporting_disk_faults()
-    def _checkpoint(self) -> None:
-        deadline = time.monotonic() + _BUSY_SECONDS
-        with closing(self.engine.raw_connection()) as connection, closing(connection.cursor()) as cursor:
-            while time.monotonic() < deadline:
-                cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-                # With a reader open, it reports that it was busy and raises nothing.
-                if not cursor.fetchall()[0][0]:
-                    return
-        raise SetupError("It is deleted, but another program holds the database open, so its log is not yet cleared.")
+    def _transact(self, engine: Engine, work: Callable[[Session], T]) -> T:
+        clashes = 0
+        while True:
+            session = _RepeatableSession(engine)
+            try:
+                with session, session.begin():
+                    self._backend.begin_write(session, alone=clashes >= _TRIES_AMONG_OTHERS)
+                    return work(session)
+            except DBAPIError as error:
+                clashes += 1
+                if not self._backend.is_clash(error.orig) or clashes == _TRIES_AMONG_OTHERS + _TRIES_ALONE:
+                    raise
+            session.restore_new_rows()
+            time.sleep(random.uniform(0, _FIRST_PAUSE_SECONDS * 2 ** min(clashes, 5)))
 
-    def _migrate(self) -> None:
-        # Altering a table copies and drops it, which with foreign keys on would empty its children.
-        engine, config = _open_engine(self.path, foreign_keys=False), migration_config()
-        known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            with engine.execution_options(writes=True).begin() as connection:
-                if MigrationContext.configure(connection).get_current_revision() not in {None, *known}:
-                    raise SetupError(f"{self.path} was written by a newer Companion. Upgrade, or use another --data.")
-                config.attributes["connection"] = connection
-                command.upgrade(config, "head")
-        finally:
-            engine.dispose()
+            yield
+        except (SQLAlchemyError, sqlite3.Error) as error:
+            if fault := self._backend.explain(_cause(error)):
+                raise fault from None
+            raise

@@ -1,30 +1,49 @@
-"""The data folder: what is in it, and who owns it."""
+"""The data folder and the stores that go with it: where they are, and who owns them."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
 
 from companion.errors import BadInput, SetupError
 from companion.settings import Settings
 from companion.store.database import Database
 
 _SQLITE_URL = "sqlite:///"
+_POSTGRES_URLS = ("postgresql://", "postgres://", "postgresql+psycopg://")
+
+
+def locate_database(url: str) -> Path | URL:
+    """No error repeats the URL, which can hold a password."""
+    if url.startswith(_SQLITE_URL):
+        return Path(url.removeprefix(_SQLITE_URL))
+    if not url.startswith(_POSTGRES_URLS):
+        raise BadInput("--database-url must start with postgresql:// or sqlite:///.")
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    # After an unquoted @, the rest of a password would pass for the host or the name, and be shown in errors.
+    if not parsed or "@" in f"{parsed.host}{parsed.database}":
+        raise BadInput("--database-url must be postgresql://USER:PASSWORD@HOST:PORT/NAME. Write an @ in it as %40.")
+    return parsed
 
 
 class DataFolder:
     def __init__(self, settings: Settings) -> None:
-        url = settings.database_url
-        if url and not url.startswith(_SQLITE_URL):
-            raise BadInput("This version stores records in SQLite only. Give a sqlite:/// --database-url, or none.")
-        if settings.chroma_url:
-            raise BadInput("This version embeds Chroma and cannot use a Chroma server. Leave out --chroma-url.")
-        if settings.workers > 1:
-            raise BadInput("The embedded stores allow one server process. Leave out --workers.")
         self.path = settings.data.expanduser()
         self.vectors = self.path / "vectors"
-        self._database = Path(url.removeprefix(_SQLITE_URL)) if url else self.path / "companion.db"
+        self.chroma_url = settings.chroma_url
+        self._database = locate_database(settings.database_url) if settings.database_url else self.path / "companion.db"
+        self.is_shared = isinstance(self._database, URL) and self.chroma_url is not None
+        if settings.workers > 1 and not self.is_shared:
+            raise BadInput(
+                "The embedded stores allow one server process. Leave out --workers, "
+                "or give both --database-url (PostgreSQL) and --chroma-url."
+            )
         try:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
@@ -32,15 +51,15 @@ class DataFolder:
 
     def open_database(self) -> Database:
         # Only if new: closing any descriptor of an open database would drop this process's locks on it.
-        if not self._database.exists():
+        if isinstance(self._database, Path) and not self._database.exists():
             self._database.touch(mode=0o600)
-        return Database(self._database)
+        return Database(self._database, self.path)
 
     @contextmanager
     def owned(self) -> Iterator[None]:
-        """Embedded Chroma corrupts its index under two processes."""
+        """Embedded Chroma corrupts its index under two processes, and SQLite's jobs have no leases."""
         try:
-            held = FileLock(self.path / "owner.lock", timeout=0).acquire()
+            held = nullcontext() if self.is_shared else FileLock(self.path / "owner.lock", timeout=0).acquire()
         except Timeout:
             raise SetupError(f"Another Companion is using {self.path}. Stop it, or choose another --data.") from None
         with held:

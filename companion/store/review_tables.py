@@ -6,7 +6,7 @@ from enum import StrEnum
 from sqlalchemy import JSON, Index
 from sqlmodel import Field, SQLModel
 
-from companion.store.tables import now, part_of
+from companion.store.tables import WIDE_INTEGER, now, part_of
 
 
 class Stage(StrEnum):
@@ -21,7 +21,7 @@ class ReviewBoard(SQLModel, table=True):
 
     id: int = Field(default=1, primary_key=True)
     # Goes up with each change to the queue, so that an open console asks for this and nothing else.
-    revision: int = 0
+    revision: int = Field(default=0, sa_type=WIDE_INTEGER)
     sample_rate: float = 0.05
     # Whether the server was last started with a judge model.
     has_judge: bool = False
@@ -49,7 +49,7 @@ class ReviewItem(SQLModel, table=True):
     disputed: bool = False
     resolved_by: str | None = None
     # The board's revision when it last changed.
-    revision: int = 0
+    revision: int = Field(default=0, sa_type=WIDE_INTEGER)
     # Goes up when an erasure reaches it. A note that was written from an earlier edition is refused.
     edition: int = 0
 
@@ -76,7 +76,7 @@ class ReviewView(SQLModel, table=True):
 
     __table_args__ = (Index(None, "turn_id", "operator_id"), {"sqlite_autoincrement": True})
 
-    id: int = Field(default=None, primary_key=True)
+    id: int = Field(default=None, primary_key=True, sa_type=WIDE_INTEGER)
     turn_id: str
     pseudonym: str
     # None for the command line.
@@ -94,4 +94,6 @@ class Tally(SQLModel, table=True):
     persona: str = Field(primary_key=True)
     persona_version: str = Field(primary_key=True)
     model: str = Field(primary_key=True)
+    # On PostgreSQL a day's counts are the sum of several rows, so that turns do not all wait for one.
+    shard: int = Field(default=0, primary_key=True)
     counts: dict[str, int] = Field(default_factory=dict, sa_type=JSON)

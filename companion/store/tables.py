@@ -5,7 +5,8 @@ from datetime import UTC, date, datetime
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Index, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, Index, Integer, String, Text, UniqueConstraint
+from sqlalchemy.dialects.postgresql import TSVECTOR
 from sqlmodel import Field, SQLModel
 
 # SQLite can alter a constraint only if it has a name.
@@ -15,6 +16,11 @@ SQLModel.metadata.naming_convention = {
     "fk": "fk_%(table_name)s_%(column_0_name)s",
     "pk": "pk_%(table_name)s",
 }
+
+# As on SQLite, where every integer has 64 bits and text sorts by its bytes.
+WIDE_INTEGER: Any = Integer().with_variant(BigInteger(), "postgresql")
+_BYTEWISE_TEXT: Any = String().with_variant(String(collation="C"), "postgresql")
+_LEXEMES: Any = Text().with_variant(TSVECTOR(), "postgresql")
 
 
 def now() -> datetime:
@@ -56,6 +62,7 @@ class Person(SQLModel, table=True):
     created_at: datetime = Field(default_factory=now)
     reminded_at: datetime = Field(default_factory=now)
     last_turn_at: datetime = Field(default_factory=now)
+    disabled_at: datetime | None = None
 
 
 class Token(SQLModel, table=True):
@@ -66,6 +73,13 @@ class Token(SQLModel, table=True):
 
 class Invitation(SQLModel, table=True):
     digest: str = Field(primary_key=True)
+    expires_at: datetime
+    note: str = ""
+
+
+class PasswordReset(SQLModel, table=True):
+    person_id: str = part_of("person.id", primary_key=True)
+    digest: str = Field(unique=True)
     expires_at: datetime
 
 
@@ -87,13 +101,13 @@ class Message(SQLModel, table=True):
     )
 
     # Orders messages and keys the word index. Only the unguessable `id` leaves the server.
-    number: int = Field(default=None, primary_key=True)
+    number: int = Field(default=None, primary_key=True, sa_type=WIDE_INTEGER)
     id: str = Field(default_factory=new_id, unique=True)
     person_id: str = part_of("person.id")
     conversation_id: str = part_of("conversation.id")
     role: str
     text: str
-    client_id: str | None = None
+    client_id: str | None = Field(default=None, sa_type=_BYTEWISE_TEXT)
     reply_to: str | None = Field(default=None, foreign_key="message.id", ondelete="CASCADE", unique=True)
     recallable: bool = True
     # It stated a fact that was forgotten. The person can still read it, but no model is shown it again.
@@ -189,26 +203,51 @@ class Summary(SQLModel, table=True):
     """Stands in the prompt for a conversation's messages before `until`. Any erasure in it deletes this."""
 
     conversation_id: str = part_of("conversation.id", primary_key=True)
-    until: int
+    until: int = Field(sa_type=WIDE_INTEGER)
     text: str
 
 
 class Posting(SQLModel, table=True):
-    """The word index. A term is a hash of the owner and the word, so it is per person and holds no text."""
+    """The word index on SQLite. A term is a hash of the owner and the word, so it is per person and holds no text."""
 
     __table_args__ = ({"sqlite_with_rowid": False},)
 
     term: int = Field(primary_key=True, sa_type=BigInteger)
-    message_number: int = Field(foreign_key="message.number", ondelete="CASCADE", primary_key=True, index=True)
+    message_number: int = Field(
+        foreign_key="message.number", ondelete="CASCADE", primary_key=True, index=True, sa_type=WIDE_INTEGER
+    )
     weight: float
+
+
+class WordVector(SQLModel, table=True):
+    """The word index on PostgreSQL: the same terms, as the lexemes of its full-text search."""
+
+    # With fast updates, every search would read through everyone's newest entries.
+    __table_args__ = (Index(None, "terms", postgresql_using="gin", postgresql_with={"fastupdate": "off"}),)
+
+    message_number: int = part_of("message.number", primary_key=True, sa_type=WIDE_INTEGER)
+    terms: str = Field(sa_type=_LEXEMES)
+    length: int
+
+
+class VectorHome(SQLModel, table=True):
+    """This installation's collection on a Chroma server. A copy of the database is in another place, and gets its own."""
+
+    place: str = Field(primary_key=True)
+    collection: str = Field(default_factory=lambda: f"companion-{new_id()}")
 
 
 class Job(SQLModel, table=True):
     """Work that must survive a crash. It holds ids, never text."""
 
-    __table_args__ = (Index(None, "kind", "bulk", "id"), {"sqlite_autoincrement": True})
+    __table_args__ = (
+        Index(None, "kind", "bulk", "id"),
+        Index(None, "kind", "due_at"),
+        Index(None, "kind", "leased_until"),
+        {"sqlite_autoincrement": True},
+    )
 
-    id: int = Field(default=None, primary_key=True)
+    id: int = Field(default=None, primary_key=True, sa_type=WIDE_INTEGER)
     kind: str
     subject: str
     person_id: str | None = Field(default=None, foreign_key="person.id", ondelete="CASCADE", index=True)
@@ -216,6 +255,8 @@ class Job(SQLModel, table=True):
     bulk: bool = False
     attempts: int = 0
     due_at: datetime = Field(default_factory=now)
+    leased_by: str | None = None
+    leased_until: datetime | None = None
 
 
 class Referrals(SQLModel, table=True):
