@@ -3,24 +3,23 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass, field
-from weakref import WeakValueDictionary
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
-from companion.chat.events import Done, Event, Failed, Kept, Listener, Resources
+from companion.chat.events import Done, Failed, Kept, Listener, Resources
 from companion.chat.hearing import hear
-from companion.chat.limits import RateLimit
 from companion.chat.request import Request
+from companion.chat.run import Run
 from companion.chat.services import Services
 from companion.chat.state import Move
 from companion.chat.turn import TurnUnderWay
-from companion.errors import BadInput, CompanionError, StorageFull, TooLarge, TooOften
+from companion.errors import BadInput, CompanionError, NotFound, NotSignedIn, TooLarge
 from companion.personas.library import Persona
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.signals.sentences import split
 from companion.store import transcripts
 from companion.store.tables import Message
+from companion.store.transcripts import Exchange
 
 log = logging.getLogger(__name__)
 
@@ -32,40 +31,35 @@ def check_text(text: str) -> None:
         raise BadInput("The message is empty.", code="empty_message")
 
 
-@dataclass(eq=False)
-class Run:
-    """One attempt to answer one message. It goes on when nobody listens."""
+def as_known(fault: Exception, work: str = "A turn") -> CompanionError:
+    if isinstance(fault, CompanionError):
+        return fault
+    log.error("%s failed.", work, exc_info=fault)
+    return CompanionError("Something went wrong on the server. Please try again.")
 
-    request: Request
-    events: list[Event] = field(default_factory=list)
-    listeners: list[Listener] = field(default_factory=list)
-    stop: asyncio.Event = field(default_factory=asyncio.Event)
-    # Set once the message is stored or refused.
-    received: asyncio.Event = field(default_factory=asyncio.Event)
-    message: Message | None = None
-    task: asyncio.Task[None] | None = None
 
-    def tell(self, event: Event) -> None:
-        self.events.append(event)
-        for listener in list(self.listeners):
-            listener(event)
+def _shutting_down() -> CompanionError:
+    return CompanionError("The server is shutting down. Send the message again in a moment.", code="shutting_down")
 
-    def follow(self, listener: Listener) -> None:
-        """A latecomer hears it all from the start."""
-        for event in self.events:
-            listener(event)
-        self.listeners.append(listener)
+
+def _persona_memo(conversation_id: str) -> str:
+    return f"persona {conversation_id}"
 
 
 class Desk:
     def __init__(self, services: Services, observe: Callable[[Done | Failed], None] = lambda _: None) -> None:
         self._services = services
         self._observe = observe
-        self._limit = RateLimit(services.settings.messages_per_minute, 60)
         self._runs: dict[tuple[str, str], Run] = {}
-        self._unanswered: Counter[str] = Counter()
-        self._last_in_conversation: WeakValueDictionary[str, Run] = WeakValueDictionary()
-        self._awaited: dict[str, str] = {}
+        self._places: Counter[str] = Counter()
+
+    @property
+    def unanswered(self) -> int:
+        return self._places.total()
+
+    @property
+    def people(self) -> set[str]:
+        return set(self._places)
 
     def submit(self, request: Request) -> Run:
         key = (request.person.id, request.client_id)
@@ -74,110 +68,140 @@ class Desk:
             run.task = asyncio.create_task(self._see_through(run, key))
         return self._runs[key]
 
-    def awaited_persona(self, conversation_id: str | None) -> str | None:
+    async def awaited_persona(self, person_id: str, conversation_id: str | None) -> str | None:
         """One that was chosen and has yet to answer, so that no stored turn names it."""
-        return self._awaited.get(conversation_id or "")
+        return await self._services.memos.recall(person_id, _persona_memo(conversation_id)) if conversation_id else None
+
+    async def offer_crisis_lines(self, request: Request, tell: Listener) -> None:
+        """For a message that is refused. No refusal may keep the lines from someone who needs them."""
+        heard = await hear(self._services.encoder, request.text[:MAX_MESSAGE_CHARACTERS], [], request.language)
+        if heard.needs_crisis_lines:
+            tell(Resources(request.resources(self._services.lines, heard.reading.language)))
+
+    async def until_idle(self) -> None:
+        if tasks := [run.task for run in self._runs.values() if run.task]:
+            await asyncio.wait(tasks)
 
     async def abandon(self, chosen: Callable[[Run], bool] = lambda _: True) -> None:
-        """End these runs. Their messages stay unanswered, and a resend takes them up again."""
-        tasks = [run.task for run in self._runs.values() if run.task and chosen(run)]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        """End these runs of this process. Their messages stay unanswered, and a resend takes them up again."""
+        runs = [run for run in self._runs.values() if chosen(run)]
+        for run in runs:
+            run.abandon()
+        if tasks := [run.task for run in runs if run.task]:
+            await asyncio.wait(tasks)
+
+    async def abandon_from(self, person_id: str, conversation_id: str, first_number: int = 0) -> None:
+        """In every process, the runs for this message of the conversation and for later ones."""
+
+        def is_chosen(run: Run) -> bool:
+            message = run.message
+            return bool(message and message.conversation_id == conversation_id and message.number >= first_number)
+
+        await self._services.roster.abandon_elsewhere(person_id, conversation_id, first_number)
+        await self.abandon(is_chosen)
 
     async def _see_through(self, run: Run, key: tuple[str, str]) -> None:
-        ending: Done | Failed = Failed(CompanionError("The reply was interrupted.", code="interrupted"))
+        ending: Done | Failed | None = None
         try:
             ending = await self._answer(run)
         except Exception as fault:
-            ending = Failed(_as_known(fault))
+            ending, run.is_ending = Failed(as_known(fault)), True
             self._observe(ending)
             if run.message:
                 with suppress(Exception):
                     await self._services.database.write(transcripts.mark_failed, run.message.id, ending.error.code)
         finally:
+            run.is_ending = True
+            await self._services.roster.leave(run)
             # Gone before the ending is heard, so that a resend at once starts afresh.
             del self._runs[key]
             run.received.set()
-            run.tell(ending)
+            cause = run.cause or CompanionError("The reply was interrupted.", code="interrupted")
+            run.tell(ending or Failed(_shutting_down() if self._services.is_stopping else cause))
 
     async def _answer(self, run: Run) -> Done:
         services, request = self._services, run.request
         check_text(request.text)
-        known = await services.database.read(transcripts.find_by_client_id, request.person.id, request.client_id)
-        if known and (done := await self._replay(run, known)):
-            return done
-        persona = self._persona_for(request)
-        run.message = message = await self._keep(run)
-        if persona:
-            self._awaited[message.conversation_id] = persona.id
+        with ExitStack() as held:
+            try:
+                if done := await self._replay_if_answered(run):
+                    return done
+                held.enter_context(self._place_for(request.person.id))
+                persona = await self._persona_for(request)
+                run.message, is_twin = await services.roster.enter(run)
+            except (BadInput, NotFound, NotSignedIn):
+                raise
+            except Exception:
+                await self.offer_crisis_lines(request, run.tell)
+                raise
+            return await self._take_turn(run, run.message, persona, is_twin)
+
+    async def _take_turn(self, run: Run, message: Message, persona: Persona | None, is_twin: bool) -> Done:
+        services, memo = self._services, (message.person_id, _persona_memo(message.conversation_id))
+        if persona and run.request.persona:
+            await services.memos.keep(*memo, persona.id)
         run.tell(Kept(message.conversation_id))
-        ahead = self._last_in_conversation.get(message.conversation_id)
-        self._last_in_conversation[message.conversation_id] = run
         run.received.set()
         services.wake_workers()
 
-        self._unanswered[request.person.id] += 1
-        try:
-            turn = TurnUnderWay(services, request, message, persona, run.tell)
-            heard = await turn.listen()
-            if ahead and ahead.task:
-                await asyncio.wait([ahead.task])
-            done = await turn.answer(heard, run.stop)
-        finally:
-            self._unanswered -= Counter([request.person.id])
-        if self._awaited.get(message.conversation_id) == done.turn.persona:
-            del self._awaited[message.conversation_id]
+        turn = TurnUnderWay(services, run.request, message, persona, run.tell)
+        heard = await turn.listen()
+        await run.is_first.wait()
+        if is_twin and (done := await self._ending_elsewhere(run, message)):
+            return done
+        done = await turn.answer(heard, run.stop)
+        run.is_ending = True
+        if persona:
+            with suppress(CompanionError):
+                await services.memos.drop(*memo, persona.id)
         self._observe(done)
         return done
 
-    def _persona_for(self, request: Request) -> Persona | None:
+    @contextmanager
+    def _place_for(self, person_id: str) -> Iterator[None]:
+        """Nobody may take more places than they leave free, so a few people cannot fill them all."""
+        if self._services.is_stopping:
+            raise _shutting_down()
+        if self._places[person_id] >= self._services.settings.most_waiting - self.unanswered:
+            raise CompanionError("The server is busy. Please try again in a moment.", code="busy")
+        self._places[person_id] += 1
+        try:
+            yield
+        finally:
+            self._places -= Counter([person_id])
+
+    async def _persona_for(self, request: Request) -> Persona | None:
         personas, named = self._services.personas, request.persona
         if isinstance(named, Persona):
             return named
         if not named:
-            return personas.find(self.awaited_persona(request.conversation))
+            return personas.find(await self.awaited_persona(request.person.id, request.conversation))
         # A page that is still open may go on naming a persona that has been removed.
-        if request.conversation and not personas.find(named) and personas.versions(named):
+        if not await self._services.find_persona(named) and request.conversation and personas.versions(named):
             return personas.get()
         return personas.get(named)
 
-    async def _keep(self, run: Run) -> Message:
-        request, most = run.request, self._limit.most
-        try:
-            if self._unanswered[request.person.id] >= most:
-                raise TooOften(f"The limit is {most} messages waiting for a reply. Try again when one is answered.")
-            if wait := self._limit.take(request.person.id):
-                raise TooOften(f"The limit is {most} messages a minute. Try again in {wait} seconds.")
-            return await self._services.database.write(
-                transcripts.keep_message,
-                request.person.id,
-                request.conversation,
-                request.client_id,
-                request.text,
-                request.off_record,
-            )
-        except (TooOften, StorageFull):
-            # No refusal may keep the crisis lines from someone.
-            heard = await hear(self._services.encoder, request.text, [], request.language)
-            if heard.needs_crisis_lines:
-                run.tell(Resources(request.resources(self._services.lines, heard.reading.language)))
-            raise
+    async def _replay_if_answered(self, run: Run) -> Done | None:
+        database, request = self._services.database, run.request
+        if not (known := await database.read(transcripts.find_by_client_id, request.person.id, request.client_id)):
+            return None
+        exchange = await database.read(transcripts.exchange_of, known)
+        if exchange.reply and exchange.turn:
+            run.tell(Kept(known.conversation_id))
+        return self._replay(run, exchange)
 
-    async def _replay(self, run: Run, message: Message) -> Done | None:
+    async def _ending_elsewhere(self, run: Run, message: Message) -> Done | None:
+        """None if the process that had the message first has died or parked it, and so it falls to this one."""
         exchange = await self._services.database.read(transcripts.exchange_of, message)
+        if not exchange.reply and (code := exchange.message.failure):
+            raise CompanionError("There was no reply. Your message is kept; please try again.", code=code)
+        return self._replay(run, exchange)
+
+    def _replay(self, run: Run, exchange: Exchange) -> Done | None:
         if not exchange.reply or not exchange.turn:
             return None
-        run.tell(Kept(message.conversation_id))
         if exchange.turn.move == Move.CRISIS:
             run.tell(Resources(run.request.resources(self._services.lines, exchange.turn.state["language"])))
         for sentence in split(exchange.reply.text):
             run.tell(sentence)
         return Done(exchange.turn, exchange.reply.text)
-
-
-def _as_known(fault: Exception) -> CompanionError:
-    if isinstance(fault, CompanionError):
-        return fault
-    log.error("A turn failed.", exc_info=fault)
-    return CompanionError("Something went wrong on the server. Please try again.")

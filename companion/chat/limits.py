@@ -1,9 +1,12 @@
-"""A sliding-window limit."""
+"""Sliding-window limits."""
 
 import math
 import time
 from collections import deque
 from collections.abc import Callable, Hashable
+
+from companion.store import uses as shared_uses
+from companion.store.database import Database
 
 
 class RateLimit:
@@ -32,3 +35,24 @@ class RateLimit:
             uses.pop()
             if not uses:
                 del self._uses[key]
+
+
+class SharedLimit:
+    """Holds across all the processes that use the database."""
+
+    def __init__(self, database: Database, name: str, most: int, seconds: float) -> None:
+        self._database = database
+        self._name = name
+        self._seconds = seconds
+        self._here = RateLimit(most, seconds)
+
+    async def take(self, key: str) -> int:
+        if not self._database.is_shared:
+            return self._here.take(key)
+        return await self._database.write_rows(shared_uses.take, f"{self._name}: {key}", self._here.most, self._seconds)
+
+    async def give_back(self, key: str) -> None:
+        if self._database.is_shared:
+            await self._database.write_rows(shared_uses.give_back, f"{self._name}: {key}")
+        else:
+            self._here.give_back(key)

@@ -1,66 +1,63 @@
 """Takes a resent history to the desk as one new message, in the conversation where it belongs."""
 
-import asyncio
 from contextlib import suppress
 from dataclasses import replace
-from weakref import WeakValueDictionary
 
 from sqlmodel import Session
 
-from companion.chat.desk import Desk, Run, check_text
+from companion.chat.desk import Desk, check_text
 from companion.chat.placing import Place, find_place
 from companion.chat.request import Request
 from companion.chat.resent import History
+from companion.chat.run import Run
 from companion.chat.services import Services
 from companion.chat.state import Move
-from companion.errors import StorageFull
+from companion.errors import CompanionError, StorageFull
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store import threads, transcripts
 from companion.store.accounts import require_person
 from companion.store.tables import Conversation, Message
 from companion.store.threads import Link
 
+# The message whose reply a person is still owed.
+_UNDELIVERED = "undelivered"
+
 
 class Relay:
     def __init__(self, services: Services, desk: Desk) -> None:
         self._database = services.database
+        self._peers = services.peers
+        self._memos = services.memos
         self._desk = desk
-        self._placing: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
-        # For each person, the message whose reply they are still owed.
-        self._undelivered: dict[str, str] = {}
 
     async def submit(self, request: Request, history: History, is_retry: bool) -> Run:
         """The request's client id, conversation and text are worked out here."""
         check_text(history.new.text)
         person_id = request.person.id
         # Held until the message is stored, so that its twin finds it.
-        async with self._placing.setdefault(person_id, asyncio.Lock()):
+        async with self._peers.exclusively(f"placing {person_id}"):
             place = await self._database.read(find_place, person_id, history, request.off_record)
             if left := place.left:
-                await self._desk.abandon(lambda run: _is_from(left, run.message))
-            if place.repeated and place.repeated.client_id == self._undelivered.get(person_id):
+                await self._desk.abandon_from(person_id, left.conversation_id, left.number)
+            if place.repeated and place.repeated.client_id == await self._memos.recall(person_id, _UNDELIVERED):
                 is_retry = True
             link = Link.new(history.new.digest(person_id), request.off_record, None)
             request = replace(request, client_id=str(link), text=place.text)
             # On a full disk the desk refuses it too, and gives the crisis lines if they are needed.
             with suppress(StorageFull):
                 request = await self._database.write(_make_room, request, link, place, is_retry)
+                await self._memos.keep(person_id, _UNDELIVERED, request.client_id)
             run = self._desk.submit(request)
-            self._undelivered[person_id] = request.client_id
             await run.received.wait()
             if run.message and not place.repeated:
                 with suppress(StorageFull):
                     await self._database.write(threads.add_receipt, run.message)
         return run
 
-    def note_delivered(self, run: Run) -> None:
+    async def note_delivered(self, run: Run) -> None:
         """From now on, the same history asks for another reply."""
-        if self._undelivered.get(run.request.person.id) == run.request.client_id:
-            del self._undelivered[run.request.person.id]
-
-
-def _is_from(first: Message, message: Message | None) -> bool:
-    return bool(message and message.conversation_id == first.conversation_id and message.number >= first.number)
+        with suppress(CompanionError):
+            await self._memos.drop(run.request.person.id, _UNDELIVERED, run.request.client_id)
 
 
 def _make_room(session: Session, request: Request, link: Link, place: Place, is_retry: bool) -> Request:

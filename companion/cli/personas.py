@@ -1,5 +1,6 @@
-"""The `persona` commands. They touch only files, so a server may be up or down."""
+"""The `persona` commands. They work on files, so a server may be up or down."""
 
+import atexit
 import json
 import sys
 from argparse import Namespace
@@ -14,7 +15,18 @@ from companion.personas.transfer import FORMATS, card_of, export_card, import_pe
 
 
 def _personas(arguments: Namespace) -> Personas:
-    return Personas.of(settings_from(arguments))
+    settings = settings_from(arguments)
+    personas = Personas.of(settings)
+    if settings.database_url:
+        from companion.personas.sharing import share
+        from companion.store.folder import DataFolder
+
+        database = DataFolder(settings).open_database()
+        atexit.register(database.close)
+        share(personas, database)
+    if personas.mirror:
+        personas.mirror.refresh()
+    return personas
 
 
 def _remarks(persona: Persona) -> list[str]:

@@ -1,8 +1,9 @@
 """`companion recalibrate`."""
 
 from argparse import Namespace
-from contextlib import closing
+from contextlib import closing, nullcontext
 
+from companion.chat.shared_files import calibration_mirror
 from companion.cli.terminal import settings_from
 from companion.judge.audit import JUDGE_VERSION
 from companion.judge.calibration import CalibrationFile, version_of
@@ -23,6 +24,8 @@ async def recalibrate(arguments: Namespace) -> None:
     folder = DataFolder(settings_from(arguments))
     with closing(folder.open_database()) as database:
         rated = await database.read(rated_turns)
+        if database.is_shared:
+            calibration_mirror(database, folder.path).refresh()
     if not rated:
         print("Nothing changed: no turn has been rated yet. Operators rate turns at /review.")
         return
@@ -33,7 +36,11 @@ async def recalibrate(arguments: Namespace) -> None:
     calibration, trials = recalibrated(CalibrationFile(folder.path).current(), verdicts)
     print("\n".join(map(_told, trials)))
     if any(trial.is_adopted for trial in trials):
-        calibration.save(folder.path)
+        with (
+            closing(folder.open_database()) as database,
+            calibration_mirror(database, folder.path).changing() if database.is_shared else nullcontext(),
+        ):
+            calibration.save(folder.path)
         print(f"Saved. From the next turn on, the audit is {version_of(JUDGE_VERSION, calibration.thresholds)}.")
     else:
         print("Nothing changed.")

@@ -1,34 +1,142 @@
-"""`companion serve` and `companion model path`."""
+"""`companion serve`, `companion worker` and `companion model path`."""
 
 import asyncio
 import signal
+import socket
+import sys
 from argparse import Namespace
+from contextlib import ExitStack
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
+from companion.cli.children import READY, Child
 from companion.cli.terminal import ProgressLine, say, settings_from
-from companion.errors import BadInput
+from companion.errors import BadInput, CompanionError, SetupError
 from companion.hub import Progress
 from companion.llm.prepare import prepare
 from companion.llm.spec import ModelSpec
+from companion.settings import Settings
+
+if TYPE_CHECKING:
+    from companion.chat.services import Services
+
+
+def _on_signals(hurry: asyncio.Event | None = None) -> asyncio.Event:
+    """An event that a signal sets. A second Ctrl-C sets `hurry`."""
+    stop, loop = asyncio.Event(), asyncio.get_running_loop()
+    interruptions = 0
+
+    def hear(number: int) -> None:
+        nonlocal interruptions
+        interruptions += number == signal.SIGINT
+        stop.set()
+        if hurry and interruptions > 1:
+            hurry.set()
+
+    for each in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda number, _: loop.call_soon_threadsafe(hear, number))
+    return stop
+
+
+async def _gets_ready(services: "Services", stop: asyncio.Event, show: ProgressLine | None = None) -> bool:
+    while services.progress.state != "ready" and not stop.is_set():
+        if show:
+            show(services.progress)
+        await asyncio.sleep(0.2)
+    return not stop.is_set()
 
 
 async def serve(arguments: Namespace) -> None:
     settings = settings_from(arguments)
+    if arguments.listener is not None:
+        await _serve_as_child(settings, socket.socket(fileno=arguments.listener))
+    elif settings.workers > 1:
+        await _serve_by_children(settings)
+    else:
+        await _serve_alone(settings)
+
+
+async def _serve_alone(settings: Settings) -> None:
     from companion.server.run import serving
 
-    stop, loop, show = asyncio.Event(), asyncio.get_running_loop(), ProgressLine()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-    async with serving(settings) as server:
+    stop, show = _on_signals(hurry := asyncio.Event()), ProgressLine()
+    async with serving(settings, hurry=hurry) as server:
         say(f"Companion is at {server.url} and keeps its data in {settings.data}")
-        while server.services.progress.state != "ready" and not stop.is_set():
-            show(server.services.progress)
-            await asyncio.sleep(0.2)
-        if not stop.is_set():
+        if await _gets_ready(server.services, stop, show):
             if (await server.services.status()).state == "ready":
                 show(Progress("ready", f"at {server.url}"))
             else:
                 say(f"{settings.model} does not answer yet. Check its server, name and key. Messages will be kept.")
         await stop.wait()
+
+
+async def _serve_as_child(settings: Settings, listener: socket.socket) -> None:
+    from companion.server.run import serving
+
+    stop, loop = _on_signals(hurry := asyncio.Event()), asyncio.get_running_loop()
+
+    def follow_parent() -> None:
+        loop.remove_reader(sys.stdin)
+        stop.set()
+
+    loop.add_reader(sys.stdin, follow_parent)
+    try:
+        async with serving(settings, listener=listener, hurry=hurry) as server:
+            if await _gets_ready(server.services, stop):
+                print(READY, flush=True)
+            await stop.wait()
+    except CompanionError as error:
+        print(error, flush=True)
+        sys.exit(1)
+
+
+async def _serve_by_children(settings: Settings) -> None:
+    from companion.server.listening import check_sharing, listen, url_of
+    from companion.store.folder import DataFolder
+
+    folder = DataFolder(settings)
+    check_sharing(settings, folder)
+    with listen(settings.host, settings.port) as listener, TemporaryDirectory() as metrics_folder:
+        folder.open_database().close()
+        stop, url = _on_signals(), url_of(settings, listener)
+        children = [Child(settings, listener, metrics_folder) for _ in range(settings.workers)]
+        say(f"Companion is at {url} with {len(children)} processes, and keeps its data in {settings.data}")
+
+        async def announce() -> None:
+            for child in children:
+                await child.has_been_ready.wait()
+            ProgressLine()(Progress("ready", f"at {url}"))
+
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(work) for work in (announce(), *(each.keep_running() for each in children))]
+                await stop.wait()
+                for task in tasks:
+                    task.cancel()
+        except ExceptionGroup as faults:
+            raise faults.exceptions[0] from None
+
+
+async def worker(arguments: Namespace) -> None:
+    # The variables may be those of a server, whose number of processes means nothing here.
+    settings = settings_from(arguments).model_copy(update={"workers": 1, "no_jobs": False})
+    from companion.chat.services import Services
+    from companion.store.folder import DataFolder
+
+    folder, stop, show = DataFolder(settings), _on_signals(), ProgressLine()
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(folder.owned())
+        except SetupError:
+            raise SetupError(
+                f"Another Companion is using the embedded stores in {folder.path}, and does its own background jobs. "
+                "A worker beside a server needs both --database-url (PostgreSQL) and --chroma-url."
+            ) from None
+        services = Services(settings, folder)
+        async with services.running():
+            if await _gets_ready(services, stop, show):
+                show(Progress("ready", "for background jobs"))
+            await stop.wait()
 
 
 async def model_path(arguments: Namespace) -> None:

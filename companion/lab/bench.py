@@ -92,10 +92,12 @@ async def bench(
     *,
     uses_model: bool = True,
     model: LanguageModel | None = None,
+    data: Path | None = None,
 ) -> AsyncIterator[Bench]:
     """A model that is given stays the caller's, who keeps it running. Enter and leave this in one task."""
     with TemporaryDirectory() as scratch:
-        own = {"data": Path(scratch), "database_url": None, "alert_url": None, "messages_per_minute": 10_000}
+        own = {"data": data or Path(scratch), "database_url": None, "alert_url": None, "messages_per_minute": 10_000}
+        own |= {"chroma_url": None, "workers": 1, "no_jobs": False}
         settings = settings.model_copy(update=own | {"personas": None} | ({"judge_model": "off"} if model else {}))
         services = Services(settings, DataFolder(settings), encoder, model)
         # Only what is being measured runs.

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from statistics import mean
 from typing import IO, Any
 
+from langchain_core.vectorstores import VectorStore
 from pydantic import BaseModel
 
 from companion.chat.state import State
@@ -113,7 +114,7 @@ def our_search(bench: Bench, person: Person) -> Finder:
     return find
 
 
-def plain_langchain(conversation: LongConversation) -> Finder:
+def plain_store(texts: list[str], name: str) -> VectorStore:
     """`Chroma.from_texts` with Chroma's default model, here in its sentence-transformers form."""
     from langchain_chroma import Chroma
     from langchain_core.embeddings import Embeddings
@@ -128,8 +129,11 @@ def plain_langchain(conversation: LongConversation) -> Finder:
         def embed_query(self, text: str) -> list[float]:
             return self.embed_documents([text])[0]
 
-    texts = [line.written for chat in conversation.chats for line in chat.turns]
-    store = Chroma.from_texts(texts, Default(), collection_name=conversation.id)
+    return Chroma.from_texts(texts, Default(), collection_name=name)
+
+
+def plain_langchain(conversation: LongConversation) -> Finder:
+    store = plain_store([line.written for chat in conversation.chats for line in chat.turns], conversation.id)
 
     async def find(question: str) -> list[str]:
         return [each.page_content for each in store.similarity_search(question, k=60)]

@@ -26,7 +26,7 @@ _FRAGMENTS = 1500
 _QUERIES = 60
 
 
-class _PairEncoder(Encoder):
+class PairEncoder(Encoder):
     """Each message here is two fragments, and gets the mean of their real vectors.
 
     Encoding 100,000 messages takes two cores half an hour, and costs the same for each. Queries are encoded for real.
@@ -35,6 +35,13 @@ class _PairEncoder(Encoder):
     def __init__(self) -> None:
         super().__init__()
         self.fragments: dict[str, Vector] = {}
+
+    async def learn(self, fragments: Sequence[str]) -> None:
+        usable = [each for each in fragments if _JOINT not in each]
+        self.fragments = dict(zip(usable, await self.embed(usable), strict=True))
+
+    def pair(self, chance: random.Random) -> str:
+        return _JOINT.join(chance.sample(list(self.fragments), 2))
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         pairs = [text.split(_JOINT) for text in texts]
@@ -45,7 +52,7 @@ class _PairEncoder(Encoder):
 
 
 async def at_sizes(settings: Settings, sizes: Sequence[int], seed: int) -> list[Row]:
-    chance, encoder = random.Random(seed), _PairEncoder()
+    chance, encoder = random.Random(seed), PairEncoder()
     await encoder.load()
     lines = [
         each.text
@@ -57,12 +64,12 @@ async def at_sizes(settings: Settings, sizes: Sequence[int], seed: int) -> list[
         [line for line in lines[_QUERIES:] if len(line) < 120][: min(_FRAGMENTS, sizes[-1])],
         lines[:_QUERIES],
     )
-    encoder.fragments = dict(zip(fragments, await encoder.embed(fragments), strict=True))
+    await encoder.learn(fragments)
     return [await _measure(settings, encoder, size, queries, chance) for size in sizes]
 
 
 async def _measure(
-    settings: Settings, encoder: _PairEncoder, size: int, queries: list[str], chance: random.Random
+    settings: Settings, encoder: PairEncoder, size: int, queries: list[str], chance: random.Random
 ) -> Row:
     progress(f"Importing {size:,} messages")
     async with bench(settings, 0, encoder, uses_model=False) as lab:
@@ -79,9 +86,9 @@ async def _measure(
                 await asyncio.sleep(0.5)
 
         with TemporaryFile() as file:
-            fragments, began = list(encoder.fragments), now() - timedelta(minutes=size)
+            began = now() - timedelta(minutes=size)
             for number in range(size):
-                text, said = _JOINT.join(chance.sample(fragments, 2)), began + timedelta(minutes=number)
+                text, said = encoder.pair(chance), began + timedelta(minutes=number)
                 row = {"role": ("user", "assistant")[number % 2], "content": text, "time": said.isoformat()}
                 file.write(json.dumps(row | {"conversation": str(number // 40)}).encode() + b"\n")
             file.seek(0)

@@ -178,6 +178,10 @@ class StudioChats:
         self._services = services
         self._running: dict[asyncio.Task[None], tuple[str, _Chat]] = {}
 
+    @property
+    def owners(self) -> set[str]:
+        return {owner for owner, _ in self._running.values()}
+
     def say(self, owner: str, text: str, candidates: Sequence[Candidate]) -> ChatView:
         check_text(text)
         chat = self._of(owner) or self._begin(owner)

@@ -72,6 +72,10 @@ class StudioComparisons:
         # For each developer, the finished work that their next comparison can reuse.
         self._journals: dict[str, TemporaryDirectory[str]] = {}
 
+    @property
+    def owners(self) -> set[str]:
+        return {run.owner for run in self._runs.values()}
+
     def of(self, owner: str) -> list[ComparisonView]:
         """Newest first."""
         return [run.view for run in reversed(self._runs.values()) if run.owner == owner]

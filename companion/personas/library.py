@@ -4,10 +4,11 @@ import asyncio
 import hashlib
 import logging
 import re
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from companion.errors import BadInput, CompanionError, Conflict, NotFound, SetupError
 from companion.folders import PROMPTS
@@ -23,6 +24,9 @@ from companion.personas.versions import Version, Versions
 from companion.settings import Settings
 from companion.signals.words import fold
 
+if TYPE_CHECKING:
+    from companion.personas.mirror import Mirror
+
 __all__ = ["DEFAULT_PERSONA", "BrokenPersona", "Persona", "Personas", "id_for", "personas_folder"]
 
 log = logging.getLogger(__name__)
@@ -32,7 +36,8 @@ SHIPPED = PROMPTS / "personas"
 _WATCH_SECONDS = 1.0
 _SMALL_CONTEXT, _LARGE_CONTEXT = 4096, 8192
 # An id becomes part of a path, and may come from anyone.
-_ID = re.compile(r"\w[\w.-]{0,59}")
+ID_PATTERN = r"\w[\w.-]{0,59}"
+_ID = re.compile(ID_PATTERN)
 _ID_RULE = "An id is up to 60 letters, digits, dots, dashes and underscores."
 
 
@@ -64,6 +69,7 @@ class Personas:
         self._versions = Versions(folder) if folder else None
         self._loaded: dict[str, _Loaded] = {}
         self.avatars = Avatars(self.path_of)
+        self.mirror: Mirror | None = None
 
     @classmethod
     def of(cls, settings: Settings) -> "Personas":
@@ -155,7 +161,7 @@ class Personas:
 
     def publish(self, persona_id: str, source: str, base: str | None) -> Persona:
         """`base` is the version that the edit started from, or None for a new persona."""
-        with self.writable().locked():
+        with self.changing():
             current = self.find(persona_id)
             if base is None and self.path_of(persona_id):
                 raise Conflict(f"There is already a persona {persona_id}.")
@@ -167,7 +173,7 @@ class Personas:
     def roll_back(self, persona_id: str, version: str | None = None) -> Persona:
         """By default to the version before this one, or to the last good one if the file is broken or gone."""
         shipped, kept = SHIPPED / self.own_path(persona_id).name, self.writable()
-        with kept.locked():
+        with self.changing():
             loaded = self._current(persona_id)
             if version:
                 return self.overwrite(persona_id, kept.snapshot(persona_id, version).source)
@@ -182,7 +188,7 @@ class Personas:
     def overwrite(self, persona_id: str, source: str) -> Persona:
         """Always in the operator's folder, where it overrides a shipped persona."""
         path, persona = self.own_path(persona_id), self.parse(source, persona_id)
-        with self.writable().locked():
+        with self.changing():
             if (loaded := self._current(persona_id)) and loaded.problem and path.exists():
                 # A broken edit is no version, and may be an hour's work.
                 write_whole(path.with_suffix(".toml.broken"), path.read_bytes())
@@ -200,6 +206,11 @@ class Personas:
         if not self.folder or not _ID.fullmatch(persona_id):
             raise BadInput(_ID_RULE)
         return self.folder / f"{persona_id}.{extension}"
+
+    def changing(self) -> AbstractContextManager[object]:
+        """Held around a change, and around what it rests on. It can be nested."""
+        lock = self.writable().locked()
+        return self.mirror.changing() if self.mirror and not lock.is_locked else lock
 
     def writable(self) -> Versions:
         if not self._versions:

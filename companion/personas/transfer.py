@@ -20,7 +20,7 @@ _ASSETS = "assets.zip"
 def import_persona(personas: Personas, path: Path, persona_id: str | None = None, replace: bool = False) -> Persona:
     """Unless an id is given or `replace` is, one that is taken gets a number."""
     persona, card = personas.read(path)
-    with personas.writable().locked():
+    with personas.changing():
         if not persona_id:
             numbered = itertools.chain([persona.id], (f"{persona.id}-{number}" for number in itertools.count(2)))
             persona_id = next(each for each in numbered if replace or not personas.path_of(each))

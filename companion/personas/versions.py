@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import groupby
 from pathlib import Path
 
 from filelock import FileLock
@@ -10,6 +11,8 @@ from pydantic import BaseModel, ValidationError
 from companion.errors import NotFound
 from companion.personas.disk import write_whole
 from companion.personas.persona import Persona, Wording
+
+HISTORY = "history.jsonl"
 
 
 class Version(BaseModel):
@@ -21,6 +24,25 @@ class Version(BaseModel):
 class Snapshot(BaseModel):
     source: str
     wording: Wording
+
+
+def _read_history(lines: bytes) -> list[Version]:
+    versions = []
+    for line in lines.splitlines():
+        # One damaged line must not hide the other versions.
+        with suppress(ValidationError):
+            versions.append(Version.model_validate_json(line))
+    return versions
+
+
+def _as_lines(history: list[Version]) -> bytes:
+    return "".join(f"{each.model_dump_json()}\n" for each in history).encode()
+
+
+def join_histories(first: bytes, second: bytes) -> bytes:
+    """Of two processes, each of which may have noted the same version for itself."""
+    both = sorted([*_read_history(first), *_read_history(second)], key=lambda each: each.time.timestamp())
+    return _as_lines([next(same) for _, same in groupby(both, lambda each: each.version)])
 
 
 class Versions:
@@ -37,13 +59,9 @@ class Versions:
 
     def of(self, persona_id: str) -> list[Version]:
         """Oldest first."""
-        versions = []
         with suppress(OSError):
-            for line in (self._folder / persona_id / "history.jsonl").read_bytes().splitlines():
-                # One damaged line must not hide the other versions.
-                with suppress(ValidationError):
-                    versions.append(Version.model_validate_json(line))
-        return versions
+            return _read_history((self._folder / persona_id / HISTORY).read_bytes())
+        return []
 
     def is_latest(self, persona: Persona) -> bool:
         return [each.version for each in self.of(persona.id)[-1:]] == [persona.version]
@@ -57,7 +75,7 @@ class Versions:
             snapshot = Snapshot(source=persona.source, wording=persona.wording)
             write_whole(folder / f"{persona.version}.json", snapshot.model_dump_json().encode())
             history = [*self.of(persona.id), Version(version=persona.version, time=datetime.now(UTC))]
-            write_whole(folder / "history.jsonl", "".join(f"{each.model_dump_json()}\n" for each in history).encode())
+            write_whole(folder / HISTORY, _as_lines(history))
 
     def snapshot(self, persona_id: str, start: str) -> Snapshot:
         """The start of a version is enough, as with a commit."""

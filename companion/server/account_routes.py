@@ -1,4 +1,4 @@
-"""Signing up, logging in and out, and a person's own settings."""
+"""Signing up, logging in and out, passwords, and a person's own settings."""
 
 from typing import Annotated, Any
 
@@ -6,15 +6,16 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session
 
-from companion.chat.limits import RateLimit
+from companion.chat.limits import SharedLimit
 from companion.chat.services import Services
 from companion.errors import NotAllowed, TooOften
 from companion.inputs import Text
 from companion.review import intake
-from companion.server.access import COOKIE, Me, TheDesk, TheServices, token_of
-from companion.server.guard import is_loopback, is_private_to_this_machine
+from companion.server.access import COOKIE, MaybeMe, Me, TheDesk, TheServices, token_of
+from companion.server.callers import address_of, came_directly, is_local
 from companion.settings import Country, Settings
 from companion.store.accounts import TOKEN_LIFETIME, fold, require_person
+from companion.store.database import Database
 from companion.store.tables import Person
 
 router = APIRouter(prefix="/api")
@@ -24,6 +25,16 @@ class Credentials(BaseModel):
     name: Text
     password: Text
     invitation: Text | None = None
+
+
+class PasswordChange(BaseModel):
+    current_password: Text
+    password: Text
+
+
+class Redemption(BaseModel):
+    code: Text
+    password: Text
 
 
 class Granted(BaseModel):
@@ -50,20 +61,21 @@ class Profile(Preferences):
 class Throttle:
     """Counts an attempt before it is checked, so that parallel guesses gain nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, database: Database) -> None:
         # The tightest is for one name from one address, so that a stranger cannot cheaply lock someone out.
-        self._limits = (RateLimit(5, 60), RateLimit(100, 300), RateLimit(60, 3600))
-        self.signups = RateLimit(20, 3600)
+        limits = {"login": (5, 60), "login from": (100, 300), "login as": (60, 3600)}
+        self._limits = [SharedLimit(database, name, *limit) for name, limit in limits.items()]
+        self.signups = SharedLimit(database, "signup", 20, 3600)
 
-    def attempt(self, name: str, address: str) -> None:
+    async def attempt(self, name: str, address: str) -> None:
         for limit, key in self._keyed(name, address):
-            refuse_if_waiting(limit.take(key))
+            refuse_if_waiting(await limit.take(key))
 
-    def succeeded(self, name: str, address: str) -> None:
+    async def succeeded(self, name: str, address: str) -> None:
         for limit, key in self._keyed(name, address):
-            limit.give_back(key)
+            await limit.give_back(key)
 
-    def _keyed(self, name: str, address: str) -> list[tuple[RateLimit, str]]:
+    def _keyed(self, name: str, address: str) -> list[tuple[SharedLimit, str]]:
         name = fold(name[:100])
         return list(zip(self._limits, (f"{address} {name}", address, name), strict=True))
 
@@ -73,12 +85,8 @@ def refuse_if_waiting(seconds: int) -> None:
         raise TooOften(f"Too many attempts. Try again in {seconds} seconds.", code="too_many_attempts")
 
 
-def signup_is_open(settings: Settings) -> bool:
-    return is_private_to_this_machine(settings) if settings.signup == "auto" else settings.signup == "open"
-
-
-def _address(request: Request) -> str:
-    return request.client.host if request.client else ""
+def signup_is_open(request: Request, settings: Settings) -> bool:
+    return is_local(request, settings) if settings.signup == "auto" else settings.signup == "open"
 
 
 def _profile(person: Person, settings: Settings) -> Profile:
@@ -103,9 +111,9 @@ async def _grant(person: Person, services: Services, request: Request, response:
 
 @router.post("/signup")
 async def sign_up(given: Credentials, services: TheServices, request: Request, response: Response) -> Granted:
-    if not is_loopback(_address(request)):
-        refuse_if_waiting(request.app.state.throttle.signups.take(_address(request)))
-    invitation = None if signup_is_open(services.settings) else given.invitation or ""
+    if not came_directly(request):
+        refuse_if_waiting(await request.app.state.throttle.signups.take(address_of(request)))
+    invitation = None if signup_is_open(request, services.settings) else given.invitation or ""
     person = await services.accounts.add(given.name, given.password, invitation=invitation)
     return await _grant(person, services, request, response)
 
@@ -113,20 +121,39 @@ async def sign_up(given: Credentials, services: TheServices, request: Request, r
 @router.post("/login")
 async def log_in(given: Credentials, services: TheServices, request: Request, response: Response) -> Granted:
     throttle: Throttle = request.app.state.throttle
-    throttle.attempt(given.name, _address(request))
+    await throttle.attempt(given.name, address_of(request))
     person = await services.accounts.check_password(given.name, given.password)
-    throttle.succeeded(given.name, _address(request))
+    await throttle.succeeded(given.name, address_of(request))
     return await _grant(person, services, request, response)
 
 
 @router.post("/logout")
-async def log_out(services: TheServices, request: Request, response: Response) -> dict[str, str]:
+async def log_out(me: MaybeMe, services: TheServices, request: Request, response: Response) -> dict[str, str]:
     await services.accounts.revoke(token_of(request))
-    for socket in request.app.state.sockets:
-        if socket.token == token_of(request):
-            socket.sign_out()
+    if me:
+        await services.sign_out_everywhere(me.id)
     response.delete_cookie(COOKIE)
     return {}
+
+
+@router.post("/password")
+async def change_password(given: PasswordChange, me: Me, services: TheServices, request: Request) -> dict[str, str]:
+    """Every other session and key of this person ends."""
+    throttle: Throttle = request.app.state.throttle
+    await throttle.attempt(me.name, address_of(request))
+    await services.accounts.confirm_password(me, given.current_password)
+    await throttle.succeeded(me.name, address_of(request))
+    await services.accounts.change_password(me, given.password, token_of(request))
+    await services.sign_out_everywhere(me.id)
+    return {}
+
+
+@router.post("/password/reset")
+async def reset_password(given: Redemption, services: TheServices, request: Request, response: Response) -> Granted:
+    """Sets a password with a code from an admin. Every earlier session and key ends."""
+    person = await services.accounts.reset_password(given.code, given.password)
+    await services.sign_out_everywhere(person.id)
+    return await _grant(person, services, request, response)
 
 
 @router.get("/me")
@@ -149,8 +176,6 @@ async def erase_everything(
     await desk.abandon(lambda run: run.request.person.id == me.id)
     await request.app.state.studio.clear(me.id)
     await services.erasure.forget_person(me.id)
-    for socket in request.app.state.sockets:
-        if socket.person_id == me.id:
-            socket.sign_out()
+    await services.sign_out_everywhere(me.id)
     response.delete_cookie(COOKIE)
     return {}

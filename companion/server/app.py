@@ -16,6 +16,7 @@ from companion.folders import WEB
 from companion.review import intake
 from companion.server import (
     account_routes,
+    admin_routes,
     chat_socket,
     console_routes,
     conversation_routes,
@@ -29,7 +30,13 @@ from companion.server import (
     transfer_routes,
 )
 from companion.server.guard import Guard
+from companion.server.metrics import Metrics
 from companion.server.problems import Problem, answer_errors
+from companion.server.request_log import RequestLog
+from companion.server.sign_outs import SignOuts
+from companion.server.sockets import Sockets, make_room_for
+from companion.server.studio_trials import Studio
+from companion.store.peers import Topic
 
 _PAGES = {"/": "index.html", "/safety": "safety.html", "/review": "review.html", "/studio": "studio.html"}
 
@@ -51,18 +58,23 @@ def build_app(services: Services) -> FastAPI:
         responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
     )
     app.state.services = services
-    app.state.metrics = health_routes.Metrics()
+    app.state.metrics = Metrics(services, lambda: app.state.desk.unanswered, lambda: len(app.state.sockets))
     app.state.desk = Desk(services, app.state.metrics.observe)
     app.state.relay = Relay(services, app.state.desk)
-    app.state.throttle = account_routes.Throttle()
-    app.state.sockets = set()
+    app.state.throttle = account_routes.Throttle(services.database)
+    app.state.sockets = Sockets(make_room_for(services.settings.most_sockets))
+    app.state.studio = Studio(services)
+    app.state.sign_outs = SignOuts(services.database, app.state.sockets, app.state.desk, app.state.studio)
+    services.peers.on(Topic.SIGN_OUT, app.state.sign_outs.recheck)
     app.state.imports_at_once = asyncio.Semaphore(2)
     intake.note_judge(services.database, services.judge_model is not None)
     app.add_middleware(Guard, settings=services.settings)
+    app.add_middleware(RequestLog, routed=app)
     answer_errors(app)
     for part in (
         health_routes,
         account_routes,
+        admin_routes,
         conversation_routes,
         memory_routes,
         transfer_routes,

@@ -3,112 +3,181 @@
 import asyncio
 import json
 import zoneinfo
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
-from companion.chat.desk import Desk, Run
+from companion.chat.desk import Desk, as_known
 from companion.chat.events import Done, Event, Failed, Listener
 from companion.chat.request import Request
+from companion.chat.run import Run
 from companion.chat.services import Services
-from companion.errors import BadInput, CompanionError, NotSignedIn
+from companion.errors import BadInput, CompanionError, NotSignedIn, StorageUnavailable
 from companion.inputs import parse_object
 from companion.server.access import TheDesk, TheServices, region_of, token_of
-from companion.server.frames import DraftFrame, Frame, StopFrame, error_frame, frame_for, read_frame
+from companion.server.frames import DraftFrame, Frame, MessageFrame, StopFrame, error_frame, frame_for, read_frame
+from companion.server.sockets import MOST_UNSENT_BYTES, Sockets
+from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.signals.language import NAMES
+from companion.store.tables import Person
 
 router = APIRouter()
 
 _TIME_ZONES = zoneinfo.available_timezones()
 _SIGNED_OUT = 4401
+_RESTARTING = 1012
 _TRY_AGAIN_LATER = 1013
-_MOST_UNSENT_FRAMES = 1000
 # Starlette raises a RuntimeError for use after a close.
 _GONE = (WebSocketDisconnect, RuntimeError)
 
 
+class _Outbox:
+    """Frames to send, and last the code to close with. Nobody waits for it, so a slow reader slows only itself."""
+
+    def __init__(self) -> None:
+        self.close_code: int | None = None
+        self._frames: deque[str] = deque()
+        self._bytes = 0
+        self._has_work = asyncio.Event()
+
+    def post(self, frame: dict[str, Any]) -> None:
+        if self.close_code:
+            return
+        self._frames.append(text := json.dumps(frame))
+        self._bytes += len(text)
+        self._has_work.set()
+        if self._bytes > MOST_UNSENT_BYTES:
+            self._frames.clear()
+            self.close(_TRY_AGAIN_LATER)
+
+    def close(self, code: int) -> None:
+        self.close_code = self.close_code or code
+        self._has_work.set()
+
+    async def send_to(self, websocket: WebSocket) -> None:
+        with suppress(*_GONE):
+            while self._frames or not self.close_code:
+                if self._frames:
+                    self._bytes -= len(text := self._frames.popleft())
+                    await websocket.send_text(text)
+                else:
+                    self._has_work.clear()
+                    await self._has_work.wait()
+            await websocket.close(self.close_code)
+
+
 class ChatSocket:
-    def __init__(self, websocket: WebSocket, services: Services, desk: Desk) -> None:
+    _writing: asyncio.Task[None]
+
+    def __init__(self, websocket: WebSocket, services: Services, desk: Desk, sockets: Sockets) -> None:
         self.token = token_of(websocket)
-        self.person_id: str | None = None
         self._websocket = websocket
         self._services = services
         self._desk = desk
-        # Frames, and last the code to close with.
-        self._outbox: asyncio.Queue[dict[str, Any] | int] = asyncio.Queue()
+        self._sockets = sockets
+        self._outbox = _Outbox()
         self._following: dict[str, tuple[Run, Listener]] = {}
-        self._is_closing = False
 
     async def serve(self) -> None:
         # Accepted first: a close before that becomes a bare 403, and its code is lost.
         await self._websocket.accept()
-        writing = asyncio.create_task(self._write())
+        self._writing = asyncio.create_task(self._outbox.send_to(self._websocket))
+        person = None
         try:
-            with suppress(*_GONE):
-                await self._read()
-            if self._is_closing:
-                await asyncio.wait([writing], timeout=5)
+            if person := await self._sign_in():
+                with suppress(*_GONE):
+                    await self._read(person)
+            if self._outbox.close_code:
+                await asyncio.wait([self._writing], timeout=5)
         finally:
-            writing.cancel()
+            self._writing.cancel()
+            if person:
+                self._sockets.discard(person.id, self)
             for run, listener in self._following.values():
                 run.listeners.remove(listener)
 
     def sign_out(self, client_id: object = None) -> None:
-        self._post(error_frame(NotSignedIn("Please log in."), client_id))
-        self._close(_SIGNED_OUT)
+        self._outbox.post(error_frame(NotSignedIn("Please log in."), client_id))
+        self._outbox.close(_SIGNED_OUT)
 
-    def _close(self, code: int) -> None:
-        self._is_closing = True
-        self._outbox.put_nowait(code)
+    def turn_away(self, error: CompanionError) -> None:
+        self._outbox.post(error_frame(error))
+        self._outbox.close(_TRY_AGAIN_LATER)
 
-    def _post(self, frame: dict[str, Any]) -> None:
-        if self._is_closing:
-            return
-        self._outbox.put_nowait(frame)
-        if self._outbox.qsize() > _MOST_UNSENT_FRAMES:
-            self._close(_TRY_AGAIN_LATER)
+    def close_for_restart(self) -> asyncio.Task[None]:
+        """The task ends when all is sent."""
+        self._outbox.close(_RESTARTING)
+        return self._writing
 
-    async def _write(self) -> None:
-        with suppress(*_GONE):
-            while isinstance(frame := await self._outbox.get(), dict):
-                await self._websocket.send_text(json.dumps(frame))
-            await self._websocket.close(frame)
-
-    async def _read(self) -> None:
+    async def _sign_in(self) -> Person | None:
         try:
-            self.person_id = (await self._services.accounts.holder_of(self.token)).id
+            person = await self._services.accounts.holder_of(self.token)
+            self._sockets.admit(person.id, self)
         except NotSignedIn:
             self.sign_out()
-        while not self._is_closing and (received := await self._websocket.receive())["type"] == "websocket.receive":
-            fields: dict[str, Any] = {}
-            try:
-                if received.get("text") is None:
-                    raise BadInput("Frames are JSON text, not binary.", code="bad_frame")
-                fields = parse_object(received["text"])
-                await self._handle(read_frame(fields))
-            except NotSignedIn:
-                self.sign_out(fields.get("id"))
-            except CompanionError as error:
-                self._post(error_frame(error, fields.get("id")))
+        except Exception as fault:
+            self.turn_away(as_known(fault, "Opening a socket"))
+        else:
+            return person
+        return None
+
+    async def _read(self, person: Person) -> None:
+        while (received := await self._websocket.receive())["type"] == "websocket.receive":
+            if self._outbox.close_code:
+                return
+            await self._take(received.get("text"), person)
+            # An idle socket would otherwise keep its last frame.
+            del received
             # Frames that are already buffered would otherwise starve the writer, and everyone else.
             await asyncio.sleep(0)
 
-    async def _handle(self, frame: Frame) -> None:
+    async def _take(self, text: str | None, person: Person) -> None:
+        fields: dict[str, Any] = {}
+        try:
+            if text is None:
+                raise BadInput("Frames are JSON text, not binary.", code="bad_frame")
+            fields = parse_object(text)
+            await self._handle(read_frame(fields), person)
+        except NotSignedIn:
+            self.sign_out(fields.get("id"))
+        except Exception as fault:
+            self._outbox.post(error_frame(as_known(fault, "Reading a frame"), fields.get("id")))
+
+    async def _handle(self, frame: Frame, person: Person) -> None:
         if isinstance(frame, DraftFrame):
-            if self.person_id:
-                self._services.warmer.expect_message(self.person_id, frame.conversation, frame.persona, frame.text)
-            return
-        if isinstance(frame, StopFrame):
+            # A draft is only a hint, so one too long or too many is dropped without a word.
+            if len(frame.text) <= MAX_MESSAGE_CHARACTERS and not self._sockets.drafts.take(person.id):
+                self._services.warmer.expect_message(person.id, frame.conversation, frame.persona, frame.text)
+        elif isinstance(frame, StopFrame):
             for client_id, (run, _) in self._following.items():
                 if frame.id is None or str(frame.id) == client_id:
                     run.stop.set()
-            return
-        if str(frame.id) in self._following:
-            return
-        request = Request(
+        elif str(frame.id) not in self._following:
+            await self._submit(frame, person)
+
+    async def _submit(self, frame: MessageFrame, person: Person) -> None:
+        def relay(event: Event) -> None:
+            self._outbox.post(frame_for(event, frame.id))
+            if isinstance(event, Done | Failed):
+                del self._following[str(frame.id)]
+
+        try:
             # Looked up each time, since a token can be revoked and settings can change under an open socket.
-            person=await self._services.accounts.holder_of(self.token),
+            person = await self._services.accounts.holder_of(self.token)
+        except StorageUnavailable:
+            await self._desk.offer_crisis_lines(self._request(frame, person), relay)
+            raise
+        run = self._desk.submit(self._request(frame, person))
+        self._following[str(frame.id)] = (run, relay)
+        run.follow(relay)
+        # Messages are stored in the order in which they were sent.
+        await run.received.wait()
+
+    def _request(self, frame: MessageFrame, person: Person) -> Request:
+        return Request(
+            person=person,
             client_id=str(frame.id),
             text=frame.text,
             conversation=frame.conversation,
@@ -119,23 +188,7 @@ class ChatSocket:
             region=region_of(self._websocket),
         )
 
-        def relay(event: Event) -> None:
-            self._post(frame_for(event, frame.id))
-            if isinstance(event, Done | Failed):
-                del self._following[request.client_id]
-
-        run = self._desk.submit(request)
-        self._following[request.client_id] = (run, relay)
-        run.follow(relay)
-        # Messages are stored in the order in which they were sent.
-        await run.received.wait()
-
 
 @router.websocket("/ws/chat")
 async def chat(websocket: WebSocket, services: TheServices, desk: TheDesk) -> None:
-    socket, sockets = ChatSocket(websocket, services, desk), websocket.app.state.sockets
-    sockets.add(socket)
-    try:
-        await socket.serve()
-    finally:
-        sockets.discard(socket)
+    await ChatSocket(websocket, services, desk, websocket.app.state.sockets).serve()

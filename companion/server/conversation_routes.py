@@ -72,7 +72,8 @@ async def show_conversation(
     answered = {message.reply_to for message, _ in rows}
     state = next((turn.state for _, turn in reversed(rows) if turn), {})
     last = next((turn.persona for _, turn in reversed(rows) if turn), None)
-    persona = services.personas.find(desk.awaited_persona(conversation.id) or last) or services.personas.get()
+    awaited = await desk.awaited_persona(me.id, conversation.id)
+    persona = services.personas.find(awaited or last) or services.personas.get()
     country = services.lines.country_for(me.country, region_of(request))
     return Transcript(
         messages=[_line(message, turn, answered) for message, turn in rows],
@@ -85,6 +86,6 @@ async def show_conversation(
 @router.delete("/{conversation_id}")
 async def forget_conversation(conversation_id: str, me: Me, services: TheServices, desk: TheDesk) -> dict[str, str]:
     await services.database.read(transcripts.require_conversation, me.id, conversation_id)
-    await desk.abandon(lambda run: run.message is not None and run.message.conversation_id == conversation_id)
+    await desk.abandon_from(me.id, conversation_id)
     await services.erasure.forget_conversation(me.id, conversation_id)
     return {}

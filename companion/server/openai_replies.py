@@ -4,7 +4,7 @@ import asyncio
 import json
 import time
 import tomllib
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -19,6 +19,8 @@ from companion.store.tables import new_id
 
 KEEP_ALIVE_SECONDS = 5.0
 _QUOTED_CHARACTERS = 200
+
+OnDelivered = Callable[[], Awaitable[None]]
 
 
 @cache
@@ -107,7 +109,7 @@ class Completion:
         choice = {"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
         return self._object("chat.completion", choices=[choice], usage=self._usage(text))
 
-    async def streamed(self, with_usage: bool, on_delivered: Callable[[], None]) -> AsyncIterator[str]:
+    async def streamed(self, with_usage: bool, on_delivered: OnDelivered) -> AsyncIterator[str]:
         """Waits a moment before the stream starts, so that an early failure is raised and has its status."""
         first = await self.reply.next_piece()
         if isinstance(first, CompanionError):
@@ -115,7 +117,7 @@ class Completion:
         return self._events(first, with_usage, on_delivered)
 
     async def _events(
-        self, piece: str | CompanionError | None, with_usage: bool, on_delivered: Callable[[], None]
+        self, piece: str | CompanionError | None, with_usage: bool, on_delivered: OnDelivered
     ) -> AsyncIterator[str]:
         text = ""
         yield self._chunk({"role": "assistant", "content": ""})
@@ -126,7 +128,7 @@ class Completion:
         if piece:
             yield _event({"error": {"code": piece.code, "message": str(piece)}})
         else:
-            on_delivered()
+            await on_delivered()
             yield self._chunk({}, "stop")
             if with_usage:
                 yield _event(self._object("chat.completion.chunk", choices=[], usage=self._usage(text)))

@@ -18,7 +18,7 @@ from companion.inputs import describe
 from companion.llm.messages import estimate_tokens
 from companion.personas.library import Persona
 from companion.server.access import Me, TheServices, region_of
-from companion.server.openai_replies import Completion, PlainReply
+from companion.server.openai_replies import Completion, OnDelivered, PlainReply
 from companion.server.openai_requests import CompletionRequest, chore_answer, history_in
 
 OFF_RECORD = ":off-record"
@@ -60,21 +60,23 @@ async def _relay(request: Request) -> Relay:
     return relay
 
 
-def _persona(services: Services, model: str) -> Persona:
+async def _persona(services: Services, model: str) -> Persona:
+    persona_id = model.removesuffix(OFF_RECORD)
     try:
-        return services.personas.get(model.removesuffix(OFF_RECORD))
+        return await services.find_persona(persona_id) or services.personas.get(persona_id)
     except NotFound as error:
         raise NotFound(str(error), code="model_not_found") from None
 
 
 @router.get("/models")
 async def list_models(_: Me, services: TheServices) -> Models:
+    await services.files.refresh()
     return Models(data=[Model(id=each.id, name=each.name) for each in services.personas.all.values()])
 
 
 @router.get("/models/{model}", include_in_schema=False)
 async def show_model(model: str, _: Me, services: TheServices) -> Model:
-    return Model(id=model, name=_persona(services, model).name)
+    return Model(id=model, name=(await _persona(services, model)).name)
 
 
 @router.post("/chat/completions")
@@ -82,11 +84,11 @@ async def complete_chat(
     given: CompletionRequest, me: Me, services: TheServices, relay: Annotated[Relay, Depends(_relay)], request: Request
 ) -> Response:
     """One planned, gated, remembered and audited turn. Token counts are estimates."""
-    persona = _persona(services, given.model)
+    persona = await _persona(services, given.model)
     given.check_supported()
     read = await asyncio.to_thread(sum, (estimate_tokens(each.text) for each in given.messages))
     if answer := chore_answer(given.messages):
-        return await _respond(request, given, Completion(given.model, read, PlainReply.of(answer)), lambda: None)
+        return await _respond(request, given, Completion(given.model, read, PlainReply.of(answer)))
 
     history = await asyncio.to_thread(history_in, given.messages)
     off_record = given.model.endswith(OFF_RECORD)
@@ -98,8 +100,12 @@ async def complete_chat(
     return await _respond(request, given, Completion(given.model, read, reply), lambda: relay.note_delivered(run))
 
 
+async def _note_nothing() -> None:
+    """The answer to a chore belongs to no turn."""
+
+
 async def _respond(
-    request: Request, given: CompletionRequest, completion: Completion, on_delivered: Callable[[], None]
+    request: Request, given: CompletionRequest, completion: Completion, on_delivered: OnDelivered = _note_nothing
 ) -> Response:
     if given.stream:
         with_usage = bool(given.stream_options and given.stream_options.include_usage)
@@ -108,5 +114,5 @@ async def _respond(
         return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
     whole = await completion.whole()
     if not await request.is_disconnected():
-        on_delivered()
+        await on_delivered()
     return JSONResponse(whole)

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Depends, Response
 from pydantic import BaseModel
 
 from companion.chat.greeting import description_of, greeting_of
@@ -11,7 +11,12 @@ from companion.inputs import Text
 from companion.personas.library import DEFAULT_PERSONA
 from companion.server.access import Me, TheServices
 
-router = APIRouter(prefix="/api/personas")
+
+async def with_latest_personas(_: Me, services: TheServices) -> None:
+    await services.files.refresh()
+
+
+router = APIRouter(prefix="/api/personas", dependencies=[Depends(with_latest_personas)])
 
 
 class Choice(BaseModel):

@@ -1,19 +1,18 @@
 """Runs the server: claims the port and the data folder first, so that a clash is reported before any long work."""
 
 import asyncio
-import errno
-import os
 import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 
 import uvicorn
+from fastapi import FastAPI
 
 from companion.chat.services import Services
-from companion.errors import SetupError
 from companion.server.app import build_app
-from companion.server.studio_access import Studio
+from companion.server.listening import check_sharing, listen, url_of
+from companion.server.sockets import ImpatientProtocol
 from companion.settings import MAX_FRAME_BYTES, Settings
 from companion.signals.encoder import Encoder
 from companion.store.folder import DataFolder
@@ -32,50 +31,63 @@ class _Uvicorn(uvicorn.Server):
         yield
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise SetupError(
-                f"Port {port} is already in use. Stop what is using it, or choose another --port."
-            ) from None
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise SetupError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
-
-
 @asynccontextmanager
-async def serving(settings: Settings, encoder: Encoder | None = None) -> AsyncIterator[Serving]:
-    """The pages are served at once, while the models are still being prepared."""
+async def serving(
+    settings: Settings,
+    encoder: Encoder | None = None,
+    *,
+    listener: socket.socket | None = None,
+    hurry: asyncio.Event | None = None,
+) -> AsyncIterator[Serving]:
+    """The pages are served at once, while the models are still being prepared.
+
+    On leaving, the turns under way get `shutdown_seconds` to finish, unless `hurry` is set. The rest are parked.
+    """
     folder = DataFolder(settings)
-    with folder.owned(), _listen(settings.host, settings.port) as listener:
+    check_sharing(settings, folder)
+    with folder.owned(), listener or listen(settings.host, settings.port) as listening:
         services = Services(settings, folder, encoder)
         app = build_app(services)
-        app.state.studio = studio = Studio(services)
-        # No access log: a search's address holds a person's words.
-        config = uvicorn.Config(
-            app,
-            lifespan="off",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            ws_max_size=MAX_FRAME_BYTES,
-            ws_per_message_deflate=False,
-            timeout_graceful_shutdown=3,
-        )
-        server = _Uvicorn(config)
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        async with services.running():
-            task = asyncio.create_task(server.serve([listener]))
+        server = _Uvicorn(_config(app, settings))
+        async with services.running(workers=[] if settings.no_jobs else None):
+            task = asyncio.create_task(server.serve([listening]))
+            sweeping = asyncio.gather(app.state.sign_outs.run(), app.state.metrics.run(), services.retention.run())
             try:
-                yield Serving(url, services)
+                yield Serving(url_of(settings, listening), services)
+                services.is_stopping = True
+                await _finish_turns(app, settings.shutdown_seconds, hurry or asyncio.Event())
             finally:
+                services.is_stopping = True
+                sweeping.cancel()
+                await asyncio.gather(sweeping, return_exceptions=True)
+                await app.state.desk.abandon()
+                await app.state.sockets.close_for_restart()
                 server.should_exit = True
                 # First to free the requests that wait on a test chat, and again for any that was let in meanwhile.
-                await studio.clear()
+                await app.state.studio.clear()
                 await task
-                await studio.clear()
+                await app.state.studio.clear()
                 await app.state.desk.abandon()
+
+
+async def _finish_turns(app: FastAPI, seconds: float, hurry: asyncio.Event) -> None:
+    waits = [asyncio.create_task(app.state.desk.until_idle()), asyncio.create_task(hurry.wait())]
+    await asyncio.wait(waits, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    for each in waits:
+        each.cancel()
+
+
+def _config(app: FastAPI, settings: Settings) -> uvicorn.Config:
+    # No access log: a search's address holds a person's words.
+    return uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        forwarded_allow_ips=settings.trusted_proxies,
+        ws=ImpatientProtocol,
+        ws_max_size=MAX_FRAME_BYTES,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=3,
+    )

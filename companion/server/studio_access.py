@@ -1,38 +1,15 @@
 """What the studio's routes share: who may use them, and which persona a request means."""
 
-import asyncio
 from collections.abc import AsyncIterator
-from typing import Annotated
 
-from fastapi import Depends, Request
 from pydantic import BaseModel
 
-from companion.chat.services import Services
 from companion.errors import BadInput, NotAllowed, NotFound, SetupError
 from companion.inputs import Text
-from companion.lab.studio_chats import Candidate, StudioChats
-from companion.lab.studio_comparisons import StudioComparisons
+from companion.lab.studio_chats import Candidate
 from companion.personas.library import BrokenPersona, Personas
 from companion.server.access import Me
 from companion.store.tables import Role
-
-
-class Studio:
-    def __init__(self, services: Services) -> None:
-        self.chats = StudioChats(services)
-        self.comparisons = StudioComparisons(services)
-
-    async def clear(self, owner: str | None = None) -> None:
-        """Ends and deletes a developer's test chat and comparisons, or with no owner everyone's."""
-        await asyncio.gather(self.chats.end(owner), self.comparisons.end(owner))
-
-
-async def _studio(request: Request) -> Studio:
-    studio: Studio = request.app.state.studio
-    return studio
-
-
-TheStudio = Annotated[Studio, Depends(_studio)]
 
 
 async def require_developer(person: Me) -> None:

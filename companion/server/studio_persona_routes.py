@@ -173,7 +173,7 @@ def diff_versions(pair: Pair, services: TheServices) -> Difference:
 @router.post("/publish")
 def publish_draft(edit: Edit, services: TheServices) -> Opened:
     personas = services.personas
-    with personas.writable().locked():
+    with personas.changing():
         if edit.base is None and personas.problem_of(edit.id) and not personas.find(edit.id):
             # A file that has never loaded has no version to begin from.
             personas.overwrite(edit.id, edit.source)

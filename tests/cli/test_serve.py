@@ -68,6 +68,7 @@ def test_a_server_set_up_by_variables_chats_and_ends_cleanly_on_sigterm_in_mid_r
         "COMPANION_MODEL": "openai:named-by-a-variable",
         "COMPANION_BASE_URL": f"{model.url}/v1",
         "COMPANION_JUDGE_MODEL": "off",
+        "COMPANION_SHUTDOWN_SECONDS": "0",
     }
     log, pause = tmp_path / "stderr", Pause()
     model.will_say(f"{OPENING} ", pause)

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from companion.cli.arguments.common import command, group
+from companion.cli.arguments.common import DATA, command, group
 
 # The model's context decides how long a persona may be.
-_SETTINGS = ("data", "personas", "model", "context_tokens")
+_SETTINGS = (*DATA, "personas", "model", "context_tokens")
 _REFERENCE = "an id, ID@VERSION, or the path of a persona file or card"
 
 

@@ -1,5 +1,6 @@
 """Commands that run a server and look after its data."""
 
+from argparse import SUPPRESS
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ from companion.settings import Settings
 
 
 def add(commands: Any, labs: Any) -> None:
-    command(commands, "serve", "serve:serve", "serve the chat page and the API", tuple(Settings.model_fields))
+    serve = command(commands, "serve", "serve:serve", "serve the chat page and the API", tuple(Settings.model_fields))
+    # The socket that a process of --workers inherits.
+    serve.add_argument("--listener", type=int, help=SUPPRESS)
     command(commands, "reindex", "data:reindex", "rebuild the search index from the database", DATA)
     command(commands, "referrals", "data:referrals", "print the yearly count of crisis referrals", DATA)
     risk = command(commands, "risk", "risk:risk", "rate messages for risk, with no LLM")

@@ -1,0 +1,60 @@
+"""Ends what a revoked token, or an account that is gone or disabled, still has going in this process."""
+
+import asyncio
+from collections.abc import Collection
+from contextlib import suppress
+
+from sqlmodel import Session, col, select
+
+from companion.chat.desk import Desk
+from companion.errors import CompanionError
+from companion.server.sockets import Sockets
+from companion.server.studio_trials import Studio
+from companion.store.database import Database
+from companion.store.passwords import digest
+from companion.store.tables import Person, Token, now
+
+# A command that revokes a token on SQLite has no way to tell the server.
+SWEEP_SECONDS = 3.0
+_AT_ONCE = 5000
+
+
+def _lapsed(session: Session, tokens: Collection[str], people: Collection[str]) -> tuple[set[str], set[str]]:
+    """The tokens that no longer hold, and the people who are gone or disabled."""
+    lapsed, barred = {digest(token): token for token in tokens}, set(people)
+    digests, ids, is_enabled = list(lapsed), list(people), col(Person.disabled_at).is_(None)
+    holding = select(Token.digest).join(Person).where(Token.expires_at > now(), is_enabled)
+    for start in range(0, len(digests), _AT_ONCE):
+        for found in session.exec(holding.where(col(Token.digest).in_(digests[start : start + _AT_ONCE]))):
+            del lapsed[found]
+    if ids:
+        barred -= set(session.exec(select(Person.id).where(col(Person.id).in_(ids), is_enabled)))
+    return set(lapsed.values()), barred
+
+
+class SignOuts:
+    def __init__(self, database: Database, sockets: Sockets, desk: Desk, studio: Studio) -> None:
+        self._database = database
+        self._sockets = sockets
+        self._desk = desk
+        self._studio = studio
+
+    async def recheck(self, person_id: str | None) -> None:
+        """With no id, everyone."""
+        sockets = self._sockets.of(person_id) if person_id else list(self._sockets)
+        people = {person_id} if person_id else self._desk.people | self._studio.owners
+        if not sockets and not people:
+            return
+        lapsed, barred = await self._database.read(_lapsed, {socket.token for socket in sockets}, people)
+        for socket in sockets:
+            if socket.token in lapsed:
+                socket.sign_out()
+        if barred:
+            await self._desk.abandon(lambda run: run.request.person.id in barred)
+            await asyncio.gather(*map(self._studio.clear, barred))
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            with suppress(CompanionError):
+                await self.recheck(None)
