@@ -4,6 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from functools import cache
 
+from companion.chat import first_sentence
 from companion.chat.recollection import Recollection
 from companion.chat.reply import Reply
 from companion.chat.state import Move
@@ -39,6 +40,12 @@ class Cues:
         self._recollection = recollection
         self._language = reply.plan.state.language
         self._cues = _cues(self._language)
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether a first sentence can do without the note. One that ignored the persona's aside would be off key."""
+        is_early = first_sentence.may_come_early(self._reply.rules, bool(self._recollection.memories))
+        return is_early and not self._aside and self._language in COVERED
 
     def opening(self) -> str:
         plan, rules, extras = self._reply.plan, self._reply.rules, self._cues["extras"]

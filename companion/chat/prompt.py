@@ -38,6 +38,9 @@ class Prompt:
     def asking(self, note: str) -> list[PromptMessage]:
         return _alternating([*self.past, PromptMessage("user", _with_note(self.message, note))])
 
+    def begun(self, note: str, so_far: str) -> list[PromptMessage]:
+        return self.asking(note) + ([PromptMessage("assistant", as_text(so_far))] if so_far else [])
+
     def continuing(self, note: str, so_far: str, addition: str) -> list[PromptMessage]:
         more = [PromptMessage("assistant", as_text(so_far)), PromptMessage("user", _with_note("", addition))]
         return self.asking(note) + more

@@ -48,12 +48,14 @@ async def keep_turn(services: Services, outcome: Outcome, stopwatch: Stopwatch) 
         turn = _audited(outcome, str(services.model.spec), services.judging.calibration.current())
     stopwatch.mark("whole_turn")
     turn.timings = stopwatch.seconds
+    turn.reading |= {"tokens": dict(stopwatch.tokens)}
     follow_on = {
         ALERT_JOB: services.alerts and outcome.heard.risk.is_alarm,
         CRISIS_REVIEW_JOB: services.crisis_judge and turn.move == Move.CRISIS,
     }
     jobs = [kind for kind, is_due in follow_on.items() if is_due]
     await services.database.write(_keep, outcome, turn, jobs, services.judging)
+    services.warmer.expect_more(outcome.message.person_id, turn.conversation_id, outcome.persona)
     services.wake_workers()
     return await services.judging.judge_inline(turn)
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
 
+from companion.chat import first_sentence
 from companion.chat.cues import Cues
 from companion.chat.prompt import Prompt
 from companion.chat.reply import Reply, as_plain_prose
@@ -13,10 +14,11 @@ from companion.chat.stopwatch import Stopwatch
 from companion.errors import ModelError
 from companion.judge.acts import Said
 from companion.llm.messages import PromptMessage
-from companion.llm.model import CutShort, LanguageModel
+from companion.llm.model import CutShort, LanguageModel, Usage
 from companion.llm.providers import Sampling
 from companion.llm.queue import Priority
 from companion.llm.reasoning import Restart
+from companion.llm.slots import Reader
 from companion.safety.lines import prepared_words
 from companion.signals import language
 from companion.signals.encoder import Encoder
@@ -31,7 +33,14 @@ _HAS_WORDS = re.compile(r"[^\W_]")
 
 class Speaker:
     def __init__(
-        self, model: LanguageModel, encoder: Encoder, prompt: Prompt, reply: Reply, cues: Cues, stopwatch: Stopwatch
+        self,
+        model: LanguageModel,
+        encoder: Encoder,
+        prompt: Prompt,
+        reply: Reply,
+        cues: Cues,
+        stopwatch: Stopwatch,
+        reader: Reader | None = None,
     ) -> None:
         self.note = cues.opening()
         self._model = model
@@ -40,6 +49,8 @@ class Speaker:
         self._reply = reply
         self._cues = cues
         self._stopwatch = stopwatch
+        self._reader = reader
+        self._person = reader.person_id if reader else None
         self._language = reply.plan.state.language
         self._on_progress: Callable[[], None] = lambda: None
 
@@ -51,7 +62,10 @@ class Speaker:
             # Left to itself, a model says that it has forgotten.
             await self._say_prepared([self._cues.fallback()], "prepared")
             return
-        async with self._model.queue.seat(Priority.CHAT, on_position):
+        async with self._model.queue.seat(Priority.CHAT, on_position, self._person):
+            self._stopwatch.mark("model_asked")
+            if self._model.continues_replies and self._cues.can_wait:
+                await self._begin_without_the_note(seed)
             await self._draft_until_whole(seed)
         self._reply.finish()
         if not self._reply.sent:
@@ -63,7 +77,7 @@ class Speaker:
         try:
             async with (
                 asyncio.timeout(CRISIS_SILENCE_SECONDS) as silence,
-                self._model.queue.seat(Priority.CRISIS, on_position),
+                self._model.queue.seat(Priority.CRISIS, on_position, self._person),
             ):
                 self._on_progress = lambda: silence.reschedule(clock() + CRISIS_SILENCE_SECONDS)
                 await self._draft_until_whole(seed)
@@ -73,10 +87,24 @@ class Speaker:
         steps = self._reply.owed_steps if self._reply.sent else self._reply.plan.crisis_steps
         await self._say_prepared([prepared_words(self._language)[step] for step in steps], "prepared")
 
+    async def _begin_without_the_note(self, seed: int | None) -> None:
+        """If what comes is no fit beginning, nothing is sent, and the reply is drafted with its note as usual."""
+        reply, leanings = self._reply, first_sentence.leanings(self._reply.rules)
+        sampling = Sampling(first_sentence.MOST_TOKENS, seed=seed, reader=self._reader, leanings=leanings)
+        # Closed before the check, so that the engine leaves a core to the encoder.
+        async with aclosing(self._sentences(self._prompt.asking(""), sampling)) as sentences:
+            written = await anext(sentences, None)
+        if written:
+            with self._stopwatch.timing("gate", "gate_before_first"):
+                said = await self._tag(as_plain_prose(written, reply.rules.speaker))
+                if first_sentence.fits(said, reply.rules):
+                    reply.offer(said)
+        reply.end_draft()
+
     async def _draft_until_whole(self, seed: int | None) -> None:
-        reply, messages = self._reply, self._prompt.asking(self.note)
+        reply, messages = self._reply, self._prompt.begun(self.note, self._reply.text)
         for draft in range(MOST_DRAFTS):
-            sampling = Sampling(seed=None if seed is None else seed + draft)
+            sampling = Sampling(seed=None if seed is None else seed + draft, reader=self._reader)
             await self._draft(messages, sampling, may_redo=draft == 0)
             reply.end_draft()
             if not (addition := self._cues.addition()):
@@ -110,7 +138,7 @@ class Speaker:
 
     async def _sentences(self, messages: Sequence[PromptMessage], sampling: Sampling) -> AsyncGenerator[Sentence]:
         splitter, was_cut = Splitter(), False
-        async with aclosing(self._model.stream(messages, sampling)) as pieces:
+        async with aclosing(self._model.stream(messages, sampling, self._count)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Restart):
                     splitter = Splitter()
@@ -124,6 +152,15 @@ class Speaker:
                 self._reply.drop(sentence.text, "unfinished")
             else:
                 yield sentence
+
+    def _count(self, usage: Usage) -> None:
+        self._stopwatch.mark("first_token")
+        tokens = self._stopwatch.tokens
+        tokens.setdefault("reused", usage.tokens_reused)
+        tokens["read"] += usage.tokens_read
+        if not self._reply.sent:
+            tokens["read_before_first"] += usage.tokens_read
+            self._stopwatch.add("model_reading_before_first", usage.seconds)
 
     async def _tag(self, sentence: Sentence) -> Said:
         (tagged,) = await self._encoder.tag([sentence.body], "reply")

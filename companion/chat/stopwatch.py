@@ -1,6 +1,7 @@
 """Where a turn's time goes."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,6 +9,7 @@ from contextlib import contextmanager
 class Stopwatch:
     def __init__(self) -> None:
         self.seconds: dict[str, float] = {}
+        self.tokens: Counter[str] = Counter()
         self._started = time.perf_counter()
 
     @contextmanager
@@ -17,7 +19,10 @@ class Stopwatch:
             yield
         finally:
             for step in steps:
-                self.seconds[step] = round(self.seconds.get(step, 0) + time.perf_counter() - started, 4)
+                self.add(step, time.perf_counter() - started)
+
+    def add(self, step: str, seconds: float) -> None:
+        self.seconds[step] = round(self.seconds.get(step, 0) + seconds, 4)
 
     def mark(self, moment: str) -> None:
         """Note the first time that this moment comes."""

@@ -20,7 +20,8 @@ from companion.chat.services import Services
 from companion.chat.speaker import Speaker
 from companion.chat.state import Consent, Move
 from companion.chat.stopwatch import Stopwatch
-from companion.errors import CompanionError
+from companion.errors import CompanionError, StorageUnavailable
+from companion.llm.slots import Reader
 from companion.memory.continuity import FollowUp, due_follow_up
 from companion.personas.library import Persona
 from companion.personas.lore import Aside, aside_for
@@ -55,6 +56,7 @@ class TurnUnderWay:
     async def listen(self) -> Heard:
         """Needs neither the model nor the conversation's earlier turns to finish, so crisis lines wait for nothing."""
         message = self._message
+        self._services.warmer.message_came(self._person.id)
         before = await self._services.database.read(
             transcripts.exchanges, message.conversation_id, Message.number < message.number, last=2
         )
@@ -81,7 +83,8 @@ class TurnUnderWay:
         rules = replace(rules, speaker=persona.name, known_names=aside.names)
         reply = Reply(plan, rules, await self._quotes(plan, context), self._send)
         cues = Cues(reply, recollection, aside.text)
-        speaker = Speaker(services.model, services.encoder, prompt, reply, cues, self._stopwatch)
+        reader = Reader(self._person.id, message.conversation_id)
+        speaker = Speaker(services.model, services.encoder, prompt, reply, cues, self._stopwatch, reader)
         was_stopped = await self._speak(speaker, stop)
         if not reply.sent:
             raise CompanionError("Stopped before the reply began. Your message is kept.", code="stopped")
@@ -123,7 +126,10 @@ class TurnUnderWay:
 
     async def _forgettable(self, context: Context) -> list[Forgettable]:
         """What "forget that" may mean: whatever it describes, or the last thing said."""
-        hits = await self._services.search.ranked(self._person, self._message.text, 10)
+        try:
+            hits = await self._services.search.ranked(self._person, self._message.text, 10)
+        except StorageUnavailable:
+            hits = []
         described = [hit.found for hit in hits if hit.relevance >= _MATCHES_WHAT_TO_FORGET]
         theirs = [
             each
@@ -150,6 +156,8 @@ class TurnUnderWay:
             memories = await self._services.recall.about(
                 self._person, heard.tagged.passages[-1].text, heard.tagged.passages[-1].vector, before, seen, is_asking
             )
+        except StorageUnavailable:
+            return replace(recollection, has_failed=True)
         except Exception as error:
             log.error("Recall failed (%s). If it goes on, run `companion reindex`.", type(error).__name__)
             return replace(recollection, has_failed=True)

@@ -1,42 +1,67 @@
 """The `local:` model: prepared, loaded, warmed and kept alive by this process."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
-from companion.errors import ModelUnavailable
+from companion.errors import ModelError, ModelUnavailable
 from companion.hub import Progress
 from companion.llm.engine import Engine
 from companion.llm.messages import PromptMessage
-from companion.llm.model import LanguageModel
+from companion.llm.model import Call, LanguageModel
 from companion.llm.prepare import prepare
-from companion.llm.providers import Endpoint
+from companion.llm.prompt_cache import PromptCache
+from companion.llm.providers import Endpoint, Sampling
 from companion.llm.queue import Priority
+from companion.llm.slots import Reader
 from companion.llm.spec import ModelSpec
 
 
 class EmbeddedModel(LanguageModel):
-    def __init__(self, spec: ModelSpec, *, context_tokens: int, timeout: float, seats: int) -> None:
+    def __init__(
+        self,
+        spec: ModelSpec,
+        *,
+        context_tokens: int,
+        timeout: float,
+        seats: int,
+        conversations: int = 1,
+        threads: int | None = None,
+    ) -> None:
         super().__init__(spec, context_tokens=context_tokens, timeout=timeout, seats=seats)
         self.engine: Engine | None = None
-        self._has_run = False
+        self._conversations = conversations
+        self._threads = threads
+        self._cache: PromptCache | None = None
         self._started = asyncio.Event()
         self._readers: set[str] = set()
 
     async def run(self, warm_with: Sequence[PromptMessage] = ()) -> None:
         path = await prepare(self.spec.name, self._report)
         self._report(Progress("loading", self.spec.name))
-        self.engine = Engine(path, self.context_tokens)
+        self.engine = Engine(path, self.context_tokens, self._conversations, self._threads, self._timeout)
         warming = asyncio.create_task(self._warm_after_each_start(warm_with))
         try:
             await self.engine.start()
             await asyncio.to_thread(self._connect().chat_model)
-            self._has_run = True
-            self._usable.set()
-            self._started.set()
+            self._engine_changed(is_up=True)
             await self.engine.supervise(self._engine_changed)
         finally:
             warming.cancel()
             await self.engine.close()
+
+    @property
+    def description(self) -> str:
+        return self.engine.description if self.engine else ""
+
+    @property
+    def continues_replies(self) -> bool:
+        return True
+
+    @property
+    def reads_drafts(self) -> bool:
+        return True
 
     async def status(self) -> Progress:
         return self.progress
@@ -44,20 +69,69 @@ class EmbeddedModel(LanguageModel):
     async def wait_until_usable(self) -> None:
         # A first start may download for an hour. A restart that takes long has failed.
         try:
-            async with asyncio.timeout(self._timeout if self._has_run else None):
+            async with asyncio.timeout(self._timeout if self._cache else None):
                 await self._usable.wait()
         except TimeoutError:
             raise ModelUnavailable("The model could not be restarted. Your message is kept.") from None
+
+    async def warm(self, prompt: Sequence[PromptMessage], priority: Priority = Priority.AHEAD) -> None:
+        """Its first message, which must be nobody's own words, is saved for all conversations that open with it."""
+
+        async def save() -> None:
+            await (await self._usable_cache()).save_opening(prompt[0])
+
+        with suppress(ModelError):
+            await self.wait_until_usable()
+            await self.queue.when_idle(save, priority)
+
+    def has_room_for(self, reader: Reader) -> bool:
+        return self._cache is not None and self._cache.slots.has_room_for(reader)
+
+    async def read_ahead(self, prompt: Sequence[PromptMessage], reader: Reader, is_open: bool = True) -> None:
+        cache = await self._usable_cache()
+        self.note_reader(reader.person_id)
+        await cache.read(await cache.claim(prompt, reader), prompt, is_open)
+
+    async def read_aside(self, prompt: Sequence[PromptMessage], reader: Reader) -> None:
+        cache = await self._usable_cache()
+        self.note_reader(reader.person_id)
+        await cache.read(await cache.claim(prompt, reader, spare=True), prompt, is_open=True)
+
+    @property
+    def readers(self) -> list[str]:
+        return list(self._readers)
 
     def note_reader(self, person_id: str) -> None:
         self._readers.add(person_id)
 
     async def forget_reader(self, person_id: str) -> None:
-        # llama.cpp cannot be told to empty its prompt cache, so it is restarted, between two turns.
-        if person_id in self._readers and self.engine and self._has_run:
-            self._readers.discard(person_id)
+        if person_id in self._readers:
             async with self.queue.seat(Priority.CHAT):
-                self._restart()
+                self._readers.discard(person_id)
+                try:
+                    if self._cache:
+                        await self._cache.forget(person_id)
+                except ModelError:
+                    self._restart()
+
+    @asynccontextmanager
+    async def _calling(
+        self, prompt: Sequence[PromptMessage], sampling: Sampling, arguments: dict[str, Any]
+    ) -> AsyncIterator[Call]:
+        cache = await self._usable_cache()
+        slot = await cache.claim(prompt, sampling.reader)
+        if self.queue.is_interruptible:
+            await cache.read(slot, prompt)
+        call = Call(arguments | {"extra_body": arguments["extra_body"] | {"id_slot": slot.number}})
+        try:
+            yield call
+        finally:
+            slot.prompt, slot.tokens = _answered(prompt, call.answer), None
+
+    async def _usable_cache(self) -> PromptCache:
+        await self.wait_until_usable()
+        assert self._cache
+        return self._cache
 
     async def _warm_after_each_start(self, prompt: Sequence[PromptMessage]) -> None:
         while await self._started.wait():
@@ -76,8 +150,11 @@ class EmbeddedModel(LanguageModel):
         self.progress = progress
 
     def _engine_changed(self, is_up: bool) -> None:
+        assert self.engine
         if is_up:
-            self._connect()
+            if self._cache:
+                self._connect()
+            self._cache = PromptCache(self.engine)
             self._usable.set()
             self._started.set()
         else:
@@ -92,3 +169,9 @@ class EmbeddedModel(LanguageModel):
 
     def _on_silence(self) -> None:
         self._restart()
+
+
+def _answered(prompt: Sequence[PromptMessage], answer: str) -> list[PromptMessage]:
+    if prompt[-1].role == "assistant":
+        return [*prompt[:-1], PromptMessage("assistant", prompt[-1].content + answer)]
+    return [*prompt, PromptMessage("assistant", answer)]

@@ -16,7 +16,14 @@ def build_model(name: str, base_url: str | None, settings: Settings) -> Language
         if base_url:
             raise BadInput("--base-url is for ollama:, openai: and anthropic: models. Choose one with --model.")
         check_source(spec.name)
-        return EmbeddedModel(spec, context_tokens=context_tokens, timeout=settings.model_timeout, seats=1)
+        return EmbeddedModel(
+            spec,
+            context_tokens=context_tokens,
+            timeout=settings.model_timeout,
+            seats=1,
+            conversations=settings.warm_conversations,
+            threads=settings.threads,
+        )
     seats = settings.parallel_replies or (1 if spec.reads_slowly else 16)
     model = LanguageModel(spec, context_tokens=context_tokens, timeout=settings.model_timeout, seats=seats)
     model.endpoint = Endpoint(spec, base_url, context_tokens)

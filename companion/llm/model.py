@@ -1,8 +1,8 @@
 """A chat model as the rest of the product sees it: a bounded, cancellable stream of its answer."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -13,8 +13,9 @@ from companion.errors import ModelError, ModelTimeout, ModelUnavailable
 from companion.hub import Progress
 from companion.llm.messages import PromptMessage, cost
 from companion.llm.providers import Endpoint, Sampling
-from companion.llm.queue import ModelQueue
+from companion.llm.queue import ModelQueue, Priority
 from companion.llm.reasoning import ReasoningFilter, Restart
+from companion.llm.slots import Reader
 from companion.llm.spec import ModelSpec
 
 Form = TypeVar("Form", bound=BaseModel)
@@ -42,6 +43,23 @@ class Word:
     text: str
     # The likeliest first tokens, each with its log-probability. Empty if the server gives none.
     choices: tuple[tuple[str, float], ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What one prompt cost the embedded engine."""
+
+    tokens_read: int
+    tokens_reused: int
+    seconds: float
+
+
+@dataclass(slots=True)
+class Call:
+    """One request to the model."""
+
+    arguments: dict[str, Any]
+    answer: str = ""
 
 
 class LanguageModel:
@@ -74,11 +92,17 @@ class LanguageModel:
     async def wait_until_usable(self) -> None:
         await self._usable.wait()
 
-    async def warm(self, prompt: Sequence[PromptMessage]) -> None:
+    async def warm(self, prompt: Sequence[PromptMessage], priority: Priority = Priority.AHEAD) -> None:
         """Have a CPU read a prompt while nobody waits, so that nobody has to wait while it does."""
         if self.spec.reads_slowly:
             with suppress(ModelError):
-                await self.queue.when_idle(lambda: self.complete(prompt, Sampling(max_tokens=1)))
+                await self.queue.when_idle(lambda: self.complete(prompt, Sampling(max_tokens=1)), priority)
+
+    async def read_ahead(self, prompt: Sequence[PromptMessage], reader: Reader, is_open: bool = True) -> None:
+        """Read the start of a coming prompt. Unless `is_open`, its last message is whole. The caller holds a seat."""
+
+    async def read_aside(self, prompt: Sequence[PromptMessage], reader: Reader) -> None:
+        """Read a prompt that will replace a conversation's, whose cache meanwhile stays. The caller holds a seat."""
 
     async def complete(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> str:
         text = ""
@@ -90,18 +114,24 @@ class LanguageModel:
 
     async def fill_in(self, form: type[Form], prompt: Sequence[PromptMessage], max_tokens: int) -> Form:
         """An answer held to a schema, asked for while nobody waits. One that cannot be read raises."""
+        return await self.queue.when_idle(lambda: self.fill_in_now(form, prompt, Sampling(max_tokens, temperature=0)))
 
-        async def ask() -> str:
-            await self.wait_until_usable()
-            assert self.endpoint
-            arguments = self.endpoint.arguments_for_json(Sampling(max_tokens, temperature=0), form.model_json_schema())
-            try:
-                async with asyncio.timeout(2 * self._timeout + self._reading_seconds(prompt)):
-                    return str((await self.endpoint.chat_model().ainvoke(_for_langchain(prompt), **arguments)).text)
-            except Exception as error:
-                raise _explain(error, started=False) from None
-
-        answer = (await self.queue.when_idle(ask)).rpartition("</think>")[2]
+    async def fill_in_now(self, form: type[Form], prompt: Sequence[PromptMessage], sampling: Sampling) -> Form:
+        """The caller holds a seat in the queue."""
+        await self.wait_until_usable()
+        assert self.endpoint
+        arguments = self.endpoint.arguments_for_json(sampling, form.model_json_schema())
+        # Only a stream lets the embedded engine notice at once that it was interrupted.
+        arguments |= {"stream": True} if self.spec.provider == "local" else {}
+        try:
+            async with (
+                asyncio.timeout(2 * self._timeout + self._reading_seconds(prompt)),
+                self._calling(prompt, sampling, arguments) as call,
+            ):
+                written = await self.endpoint.chat_model().ainvoke(_for_langchain(prompt), **call.arguments)
+        except Exception as error:
+            raise _explain(error, started=False) from None
+        answer = str(written.text).rpartition("</think>")[2]
         try:
             # A server that ignores the schema often wraps its JSON in a code fence.
             return form.model_validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
@@ -112,27 +142,51 @@ class LanguageModel:
         """The caller holds a seat in the queue."""
         await self.wait_until_usable()
         assert self.endpoint
-        chat, messages = self.endpoint.chat_model(), _for_langchain(prompt)
         # A word may come after a space or a mark, but on a CPU each further token costs as much as reading three.
         sampling = Sampling(max_tokens=1 if self.spec.reads_slowly else 4, temperature=0)
+        chat, messages = self.endpoint.chat_model(), _for_langchain(prompt)
+
+        async def ask(arguments: dict[str, Any]) -> Word:
+            async with self._calling(prompt, sampling, arguments) as call:
+                return _word_in(await chat.ainvoke(messages, **call.arguments))
+
         try:
             async with asyncio.timeout(self._timeout + self._reading_seconds(prompt)):
                 if self._gives_chances:
                     try:
-                        return _word_in(await chat.ainvoke(messages, **self.endpoint.arguments_for_chances(sampling)))
+                        return await ask(self.endpoint.arguments_for_chances(sampling))
                     except Exception as error:
                         if getattr(error, "status_code", None) not in _REFUSALS:
                             raise
-                word = _word_in(await chat.ainvoke(messages, **self.endpoint.arguments(sampling)))
+                word = await ask(self.endpoint.arguments(sampling))
         except Exception as error:
             raise _explain(error, started=False) from None
         self._gives_chances = False
         return word
 
     @property
+    def description(self) -> str:
+        """What runs it, where that is known."""
+        return ""
+
+    @property
+    def continues_replies(self) -> bool:
+        """Whether it goes on from a prompt that ends in the start of its own reply."""
+        return False
+
+    @property
     def reads_drafts(self) -> bool:
         """An unsent message never goes to a server that somebody else runs."""
         return False
+
+    def has_room_for(self, reader: Reader) -> bool:
+        """Whether reading ahead for this conversation would displace none that is in use."""
+        return False
+
+    @property
+    def readers(self) -> list[str]:
+        """The people of whom its cache may hold something."""
+        return []
 
     def note_reader(self, person_id: str) -> None:
         """This person's words are about to be sent. Only an embedded model has a cache that can be emptied."""
@@ -140,14 +194,22 @@ class LanguageModel:
     async def forget_reader(self, person_id: str) -> None:
         """Drop whatever the model's cache holds of this person."""
 
+    @asynccontextmanager
+    async def _calling(
+        self, prompt: Sequence[PromptMessage], sampling: Sampling, arguments: dict[str, Any]
+    ) -> AsyncIterator[Call]:
+        yield Call(arguments)
+
     def _reading_seconds(self, prompt: Sequence[PromptMessage]) -> float:
         return cost(prompt) / _SLOWEST_TOKENS_READ_PER_SECOND if self.spec.reads_slowly else 0
 
-    async def stream(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> AsyncGenerator[Piece]:
+    async def stream(
+        self, prompt: Sequence[PromptMessage], sampling: Sampling, on_usage: Callable[[Usage], None] = lambda _: None
+    ) -> AsyncGenerator[Piece]:
         """Yield the answer without its reasoning. Closing this closes the connection, which stops the model."""
         await self.wait_until_usable()
         arrived: asyncio.Queue[str | None] = asyncio.Queue()
-        request = asyncio.create_task(self._request(prompt, sampling, arrived))
+        request = asyncio.create_task(self._request(prompt, sampling, arrived, on_usage))
         request.add_done_callback(lambda _: arrived.put_nowait(None))
         reasoning = ReasoningFilter(starts_inside=self._reasons_unmarked)
         try:
@@ -172,7 +234,11 @@ class LanguageModel:
             await asyncio.gather(request, return_exceptions=True)
 
     async def _request(
-        self, prompt: Sequence[PromptMessage], sampling: Sampling, arrived: asyncio.Queue[str | None]
+        self,
+        prompt: Sequence[PromptMessage],
+        sampling: Sampling,
+        arrived: asyncio.Queue[str | None],
+        on_usage: Callable[[Usage], None],
     ) -> bool:
         assert self.endpoint
         messages, arguments = _for_langchain(prompt), self.endpoint.arguments(sampling)
@@ -180,13 +246,18 @@ class LanguageModel:
         try:
             async with (
                 asyncio.timeout(self._timeout + self._reading_seconds(prompt)) as deadline,
+                self._calling(prompt, sampling, arguments) as call,
                 self.endpoint.for_one_stream() as chat,
-                aclosing(cast(AsyncGenerator[AIMessageChunk, Any], chat.astream(messages, **arguments))) as chunks,
+                aclosing(cast(AsyncGenerator[AIMessageChunk, Any], chat.astream(messages, **call.arguments))) as chunks,
             ):
                 async for chunk in chunks:
                     ending = ending or next(filter(None, map(chunk.response_metadata.get, _END_KEYS)), None)
                     if chunk.text:
+                        if not started:
+                            for each in chunk.response_metadata.get("timings", ()):
+                                on_usage(Usage(each["prompt_n"], each["cache_n"], each["prompt_ms"] / 1000))
                         started = True
+                        call.answer += str(chunk.text)
                         arrived.put_nowait(str(chunk.text))
                         deadline.reschedule(asyncio.get_running_loop().time() + self._timeout)
         except TimeoutError:
@@ -216,6 +287,8 @@ def _word_in(answer: BaseMessage) -> Word:
 
 
 def _explain(error: Exception, started: bool) -> ModelError:
+    if isinstance(error, ModelError):
+        return error
     status = getattr(error, "status_code", None)
     cause = f"HTTP {status}" if status and status > 0 else type(error).__name__
     if started:

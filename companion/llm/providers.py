@@ -1,5 +1,6 @@
 """One LangChain chat model for each provider, set up so that it is bounded and tells no third party."""
 
+import hashlib
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -11,6 +12,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from companion.errors import SetupError
+from companion.llm.slots import Reader
 from companion.llm.spec import ModelSpec
 
 _DEFAULT_URLS = {
@@ -29,6 +31,10 @@ class Sampling:
     max_tokens: int = 220
     temperature: float = 0.7
     seed: int | None = None
+    # Whose conversation this continues, so that it finds its cache.
+    reader: Reader | None = None
+    # Added to the log-odds of each text's tokens. Only the embedded model heeds it.
+    leanings: tuple[tuple[str, float], ...] = ()
 
 
 def forbid_tracing() -> None:
@@ -92,13 +98,20 @@ class Endpoint:
             limits["seed"] = sampling.seed
         match self.spec.provider:
             case "anthropic":
-                return {"max_tokens": sampling.max_tokens}
+                # Writing to its cache costs extra, and only a conversation comes back.
+                caching = {"cache_control": {"type": "ephemeral"}} if sampling.reader else {}
+                return {"max_tokens": sampling.max_tokens, **caching}
+            case "local":
+                own = {"max_tokens": sampling.max_tokens, "logit_bias": sampling.leanings, "timings_per_token": True}
+                return {**limits, "extra_body": own}
             case "ollama":
                 # These replace all of the model's options, and a changed `num_ctx` would reload it.
                 return {"options": {**limits, "num_ctx": self._context_tokens, "num_predict": sampling.max_tokens}}
             case _ if self.url == _DEFAULT_URLS["openai"]:
                 # OpenAI's reasoning models refuse a temperature, and spend tokens before they answer.
-                return {"max_completion_tokens": sampling.max_tokens + 2000}
+                limit = {"max_completion_tokens": sampling.max_tokens + 2000}
+                key = hashlib.sha256(repr(sampling.reader).encode()).hexdigest()
+                return {**limit, "prompt_cache_key": key} if sampling.reader else limit
             case _:
                 # LangChain would rename it to `max_completion_tokens`, which not every compatible server obeys.
                 return {**limits, "extra_body": {"max_tokens": sampling.max_tokens}}
@@ -140,7 +153,9 @@ class Endpoint:
         from langchain_openai import ChatOpenAI
         from openai import DefaultAsyncHttpxClient
 
-        return ChatOpenAI(
+        from companion.llm.llama_chat import ChatLlama
+
+        return (ChatLlama if self.spec.provider == "local" else ChatOpenAI)(
             model="local" if self.spec.provider == "local" else self.spec.name,
             base_url=self.url,
             api_key=key,

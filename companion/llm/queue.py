@@ -1,4 +1,4 @@
-"""Who gets the model next: someone in crisis, then people in order of arrival, then background work."""
+"""Who gets the model next: someone in crisis, then people in turn, then what speeds their next turn, then the rest."""
 
 import asyncio
 import bisect
@@ -11,16 +11,23 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+# Far back in a long line, each step forward would be a frame to everyone.
+_SHARE_OF_PLACES_WORTH_TELLING = 0.1
+
 
 class Priority(IntEnum):
     CRISIS = 0
     CHAT = 1
-    BACKGROUND = 2
+    # Reading now what a coming turn would have to wait for.
+    AHEAD = 2
+    BACKGROUND = 3
 
 
 @dataclass(order=True, slots=True)
 class _Waiter:
     priority: Priority
+    # A person's second message goes in the round after their first, so behind everyone else's first.
+    round: int
     arrival: int
     admitted: asyncio.Event = field(compare=False)
     on_position: Callable[[int], None] = field(compare=False)
@@ -32,22 +39,62 @@ class ModelQueue:
         self._free = seats
         self._waiting: list[_Waiter] = []
         self._arrivals = itertools.count()
-        self._interruptible: set[asyncio.Task[Any]] = set()
+        self._round = 0
+        self._latest_of: dict[str, _Waiter] = {}
+        self._interruptible: dict[asyncio.Task[Any], Priority] = {}
 
     def __len__(self) -> int:
         return len(self._waiting)
 
+    @property
+    def is_interruptible(self) -> bool:
+        """Whether work is under way that must give way to a person."""
+        return bool(self._interruptible)
+
     @asynccontextmanager
     async def seat(
-        self, priority: Priority, on_position: Callable[[int], None] = lambda _: None
+        self, priority: Priority, on_position: Callable[[int], None] = lambda _: None, person: str | None = None
     ) -> AsyncIterator[None]:
         """`on_position` hears 1 for next in line and 0 on admission, and nothing if there was no wait."""
-        waiter = _Waiter(priority, next(self._arrivals), asyncio.Event(), on_position)
+        earlier = self._latest_of.get(person or "")
+        in_round = max(self._round, earlier.round + 1 if earlier else 0)
+        waiter = _Waiter(priority, in_round, next(self._arrivals), asyncio.Event(), on_position)
+        if person:
+            self._latest_of[person] = waiter
+        try:
+            async with self._seated(waiter):
+                yield
+        finally:
+            if person and self._latest_of.get(person) is waiter:
+                del self._latest_of[person]
+
+    async def when_idle(
+        self, work: Callable[[], Coroutine[Any, Any, T]], priority: Priority = Priority.BACKGROUND
+    ) -> T:
+        """Run `work` while nothing more urgent waits. If it is interrupted, it keeps its place and starts again."""
+        arrival = next(self._arrivals)
+        while True:
+            async with self._seated(_Waiter(priority, 0, arrival, asyncio.Event(), lambda _: None)):
+                if any(waiter.priority < priority for waiter in self._waiting):
+                    continue
+                task = asyncio.create_task(work())
+                self._interruptible[task] = priority
+                try:
+                    await asyncio.wait([task])
+                finally:
+                    del self._interruptible[task]
+                    task.cancel()
+            if not task.cancelled():
+                return task.result()
+
+    @asynccontextmanager
+    async def _seated(self, waiter: _Waiter) -> AsyncIterator[None]:
         bisect.insort(self._waiting, waiter)
         self._admit()
-        if not waiter.admitted.is_set() and priority < Priority.BACKGROUND:
-            for task in self._interruptible:
-                task.cancel()
+        if not waiter.admitted.is_set():
+            for task, priority in self._interruptible.items():
+                if waiter.priority < priority:
+                    task.cancel()
         try:
             await waiter.admitted.wait()
             yield
@@ -58,26 +105,11 @@ class ModelQueue:
                 self._waiting.remove(waiter)
             self._admit()
 
-    async def when_idle(self, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """Run `work` while nobody waits. A person's turn interrupts it, and it starts again afterwards."""
-        while True:
-            async with self.seat(Priority.BACKGROUND):
-                if any(waiter.priority < Priority.BACKGROUND for waiter in self._waiting):
-                    continue
-                task = asyncio.create_task(work())
-                self._interruptible.add(task)
-                try:
-                    await asyncio.wait([task])
-                finally:
-                    self._interruptible.discard(task)
-                    task.cancel()
-            if not task.cancelled():
-                return task.result()
-
     def _admit(self) -> None:
         while self._free and self._waiting:
             self._free -= 1
             waiter = self._waiting.pop(0)
+            self._round = max(self._round, waiter.round)
             waiter.admitted.set()
             self._tell(waiter, 0)
         for position, waiter in enumerate(self._waiting, start=1):
@@ -85,6 +117,6 @@ class ModelQueue:
 
     @staticmethod
     def _tell(waiter: _Waiter, position: int) -> None:
-        if waiter.position != position:
+        if abs(waiter.position - position) > position * _SHARE_OF_PLACES_WORTH_TELLING:
             waiter.position = position
             waiter.on_position(position)

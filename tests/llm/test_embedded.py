@@ -71,15 +71,15 @@ def test_a_whole_turn_is_streamed_stored_and_audited(server):
     assert_whole_turn(sam, sam.say("I went for a walk by the river today."))
 
 
-def test_an_engine_killed_during_a_turn_is_restarted_and_a_resend_works(server):
+def test_an_engine_killed_during_a_turn_is_restarted_and_a_resend_works(server, monkeypatch):
     kim, model, first = server.visitor("kim"), server.services.model, engine_process(server)
-    ports = {each.laddr.port for each in first.net_connections()}
-    wait_until(lambda: not any(each.raddr for each in first.net_connections()))
     # Frozen, so that it cannot finish the reply before it is killed.
     first.suspend()
-    socket = kim.connect()
+    socket, asked = kim.connect(), []
+    ask = model.engine.ask
+    monkeypatch.setattr(model.engine, "ask", lambda *given: asked.append(model.queue.is_interruptible) or ask(*given))
     socket.send("I baked bread this morning.", id="bread")
-    wait_until(lambda: any(each.raddr and each.raddr.port in ports for each in psutil.Process().net_connections()))
+    wait_until(lambda: False in asked)
     first.kill()
 
     ack, *_, failure = socket.until()

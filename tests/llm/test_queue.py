@@ -34,7 +34,7 @@ async def test_crisis_goes_before_chat_before_background_and_equals_go_in_order(
         assert served == []
     await asyncio.wait_for(asyncio.gather(*visits), 60)
 
-    rank = [Priority.CRISIS, Priority.CHAT, Priority.BACKGROUND].index
+    rank = [Priority.CRISIS, Priority.CHAT, Priority.AHEAD, Priority.BACKGROUND].index
     assert served == sorted(range(len(arrivals)), key=lambda number: rank(arrivals[number]))
 
 
@@ -127,3 +127,38 @@ async def test_no_seat_is_lost_or_gained_whenever_its_holders_are_cancelled(seat
     await settle()
     assert (len(working), len(queue)) == (seats, 1)
     await cancel_all()
+
+
+async def test_one_persons_many_messages_hold_nobody_else_back():
+    queue, served = ModelQueue(1), []
+
+    async def visit(person):
+        async with queue.seat(Priority.CHAT, person=person):
+            served.append(person)
+
+    async with queue.seat(Priority.CHAT):
+        visits = [asyncio.create_task(visit(person)) for person in "aaabbc"]
+        await settle()
+    await asyncio.gather(*visits)
+
+    assert "".join(served) == "abcaba"
+
+
+async def test_interrupted_work_keeps_its_place_and_reading_ahead_interrupts_only_the_background():
+    queue, events, may_finish = ModelQueue(1), [], asyncio.Event()
+
+    def start(name, priority):
+        async def work():
+            events.append(name)
+            await may_finish.wait()
+
+        return asyncio.create_task(queue.when_idle(work, priority))
+
+    tasks = []
+    for name in ("facts", "judge", "draft", "summary"):
+        tasks.append(start(name, Priority.BACKGROUND if name in ("facts", "judge") else Priority.AHEAD))
+        await settle()
+    may_finish.set()
+    await asyncio.gather(*tasks)
+
+    assert events == ["facts", "draft", "summary", "facts", "judge"]

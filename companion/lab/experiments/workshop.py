@@ -18,7 +18,7 @@ from companion.lab.bench import Bench, bench
 from companion.lab.experiments.journal import Journal
 from companion.llm.factory import build_model
 from companion.llm.messages import PromptMessage
-from companion.llm.model import CutShort, LanguageModel, Piece
+from companion.llm.model import CutShort, LanguageModel, Piece, Usage
 from companion.llm.providers import Sampling
 from companion.llm.reasoning import Restart
 from companion.settings import Settings
@@ -39,10 +39,18 @@ class SeatedModel(LanguageModel):
         self._model = model
         self._max_tokens = max_tokens
 
-    async def stream(self, prompt: Sequence[PromptMessage], sampling: Sampling) -> AsyncGenerator[Piece]:
+    @property
+    def continues_replies(self) -> bool:
+        return self._model.continues_replies
+
+    async def stream(
+        self, prompt: Sequence[PromptMessage], sampling: Sampling, on_usage: Callable[[Usage], None] = lambda _: None
+    ) -> AsyncGenerator[Piece]:
         self.was_cut, self.fault = False, None
+        # With no reader, a trial displaces nobody's conversation from the model's cache.
+        sampling = replace(sampling, max_tokens=self._max_tokens, reader=None)
         try:
-            async with aclosing(self._model.stream(prompt, replace(sampling, max_tokens=self._max_tokens))) as pieces:
+            async with aclosing(self._model.stream(prompt, sampling, on_usage)) as pieces:
                 async for piece in pieces:
                     self.was_cut = isinstance(piece, CutShort)
                     yield piece
@@ -114,7 +122,7 @@ class Workshop:
                         text = "" if isinstance(piece, Restart) else text + piece
             return storable(text).strip(), was_cut
 
-        depends_on = ["answer", identity(model), list(map(asdict, prompt)), asdict(sampling)]
+        depends_on = ["answer", identity(model), list(map(asdict, prompt)), _chosen(sampling)]
         text, was_cut = await self.journal.once(depends_on, lambda: self.when_idle(model, answer))
         return text, was_cut
 
@@ -133,6 +141,11 @@ class Workshop:
                 f"{model.spec} does not answer. Check its name, its server, its address and its key."
             )
         self._started.add(model)
+
+
+def _chosen(sampling: Sampling) -> dict[str, Any]:
+    """All that an experiment sets. Stored journals are keyed by exactly these."""
+    return {"max_tokens": sampling.max_tokens, "temperature": sampling.temperature, "seed": sampling.seed}
 
 
 async def _stop(task: asyncio.Task[None]) -> None:
