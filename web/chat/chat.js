@@ -14,6 +14,7 @@ import { markOffRecord, setStartsOffRecord, startOffRecord, startsOffRecord } fr
 import { onStarter, showOpening } from "./opening.js";
 import { Outbox } from "./outbox.js";
 import { chosenId, loadPersonas, showIntroduction, startPersonas } from "./personas.js";
+import { ReadAhead } from "./read-ahead.js";
 import { checkServer } from "./readiness.js";
 import { foldReplyMemories } from "./reply-memories.js";
 import { jumpToLatest, keepingPlace, startScrolling } from "./scrolling.js";
@@ -35,7 +36,12 @@ export class Chat {
   });
   #outbox = new Outbox(this.#socket);
   #list = new ConversationList({ deleted: (id) => this.#deleted(id) });
-  #composer = new Composer({ send: (text) => this.#send(text), stop: () => this.#stop() });
+  #readAhead = new ReadAhead(this.#socket);
+  #composer = new Composer({
+    send: (text) => this.#send(text),
+    stop: () => this.#stop(),
+    typed: (text) => this.#readAhead.typed(text, this.#open.id, chosenId()),
+  });
   #transcript = new Transcript({ retry: (id) => this.#retry(id), edit: (id) => this.#edit(id), forgot: (id) => this.forgot(id) });
   #open = new Conversation(null);
   #latestLoad = 0;
@@ -95,6 +101,7 @@ export class Chat {
   // What the person does
 
   #send(text) {
+    this.#readAhead.cancel();
     this.#outbox.add(text, this.#open.id, this.#isOffRecord());
     report("passing", null);
     this.#render();
@@ -266,6 +273,8 @@ export class Chat {
         this.#list.refresh();
         break;
       case "error":
+        // The socket is about to close, and the message is sent again on the next one.
+        if (frame.code === "shutting_down") break;
         this.#outbox.fail(turn, frame);
         if (turn.stored) open?.record(turn, "failed");
         if (frame.code === "not_found") this.refresh();

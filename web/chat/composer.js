@@ -22,8 +22,11 @@ function fitToText() {
 export class Composer {
   #conversation = null;
 
-  constructor({ send, stop }) {
-    field.addEventListener("input", () => this.#changed());
+  constructor({ send, stop, typed }) {
+    field.addEventListener("input", () => {
+      this.#changed();
+      if (!isTooLong(field.value)) typed(field.value);
+    });
     field.addEventListener("keydown", (event) => {
       // Safari ends a composition before its Enter arrives, and only the key code tells.
       if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === IME_KEY_CODE) return;

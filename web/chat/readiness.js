@@ -7,6 +7,10 @@ import { report } from "./status-line.js";
 const POLL_MS = 2000;
 const BROKEN = ["unreachable", "failed"];
 let pollTimer;
+let hasOwnModel = false;
+
+/** Unsent words leave the page only for a model that runs inside the server. */
+export const readsDrafts = () => hasOwnModel;
 
 function showModel({ ready, model }) {
   const state = model.state === "ready" ? "loading" : model.state;
@@ -27,6 +31,7 @@ export async function checkServer() {
   const server = await api.get("/status").catch(() => null);
   report("server", server ? null : () => phrase("status.unreachable"));
   if (server) showModel(server);
+  hasOwnModel = Boolean(server?.reads_drafts);
   clearTimeout(pollTimer);
   if (!server?.ready) pollTimer = setTimeout(checkServer, POLL_MS);
   return server;
