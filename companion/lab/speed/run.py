@@ -1,0 +1,82 @@
+"""`companion lab speed`: the arms, one after another, so that none takes cores from the next."""
+
+import importlib.util
+import shutil
+from collections.abc import AsyncIterator, Collection
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from companion.lab.bench import progress
+from companion.lab.scale import PairEncoder
+from companion.lab.served import served
+from companion.lab.speed import baselines, ollama_stack
+from companion.lab.speed.figures import Measured
+from companion.lab.speed.product import Arms, store_history
+from companion.lab.speed.timing import Script
+from companion.llm.prepare import prepare
+from companion.llm.spec import ModelSpec
+from companion.settings import Settings
+from companion.store.database import Database
+
+_OURS = {"idle", "long", "typing", "two", "jobs", "start"}
+
+
+def why_not_ollama(settings: Settings) -> str | None:
+    if ModelSpec.parse(settings.model).provider != "local":
+        return "it needs a local: model's file"
+    if not shutil.which("ollama"):
+        return "there is no `ollama` on PATH"
+    return None if importlib.util.find_spec("langchain_chroma") else "langchain-chroma is not installed"
+
+
+async def measure(settings: Settings, wanted: Collection[str], quick: bool, seed: int) -> AsyncIterator[Measured]:
+    """Yields all that is known so far, after each arm."""
+    script, encoder, spec = Script.load(quick), PairEncoder(), ModelSpec.parse(settings.model)
+    measured = Measured(script.turns)
+    path = await prepare(spec.name, lambda _: None) if spec.provider == "local" else None
+    await encoder.load()
+
+    if _OURS & {*wanted}:
+        with TemporaryDirectory() as data:
+            await store_history(settings, Path(data), script, encoder, seed)
+            async for _ in _our_arms(settings, Path(data), script, wanted, measured, seed):
+                yield measured
+    if path and "start" in wanted:
+        measured.starts["The bare engine"] = await baselines.seconds_to_load_and_warm(path, settings)
+        yield measured
+    memories = {"floor": baselines.no_memory, "rag": await baselines.nearest_of(script.history, encoder)}
+    for arm in [arm for arm in memories if arm in wanted]:
+        async with baselines.bare_model(settings) as model:
+            speak = baselines.speaking_through(model, seed)
+            measured.arms[arm] = await baselines.converse(arm.capitalize(), script, speak, memories[arm])
+        yield measured
+    if path and "ollama" in wanted and not why_not_ollama(settings):
+        measured.arms["ollama"] = await ollama_stack.converse("ollama", path, script, seed)
+        yield measured
+
+
+async def _our_arms(
+    settings: Settings, data: Path, script: Script, wanted: Collection[str], measured: Measured, seed: int
+) -> AsyncIterator[None]:
+    if "start" in wanted:
+        progress("A first start")
+        async with served(settings, data):
+            pass
+    async with served(settings, data) as server:
+        if "start" in wanted:
+            measured.starts["Companion"] = server.seconds_to_ready
+        with closing(Database(data / "companion.db")) as database:
+            arms = Arms(server, database, script, seed)
+            runs = {
+                "idle": lambda: arms.idle("Companion", script.long if "long" in wanted else script.messages),
+                "typing": arms.typing,
+                "two": arms.two_people,
+                # Last, since its jobs outlast it.
+                "jobs": arms.with_jobs_waiting,
+            }
+            for arm, run in runs.items():
+                if arm in wanted or (arm == "idle" and "long" in wanted):
+                    measured.arms[arm] = await run()
+                    measured.peak_bytes = server.peaks["together"]
+                    yield

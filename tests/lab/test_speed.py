@@ -1,0 +1,65 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from companion.cli import doctor, speed
+from companion.cli.main import build_parser
+from companion.lab.report import Report
+from companion.lab.speed import figures
+from companion.lab.speed.timing import Script, Timed
+from companion.llm.pace import LIGHT_MODEL, Pace, recommend
+from companion.settings import DEFAULT_MODEL
+
+SMALL = ("--model", "local:HuggingFaceTB/SmolLM2-135M-Instruct")
+
+
+def waits(*seconds):
+    return [Timed("said", "reply", None, each, each) for each in seconds]
+
+
+def test_ratios_are_of_medians_without_first_turns_and_an_arm_that_did_not_run_has_none():
+    arms = {"idle": waits(6, 1, 3, 9, 9, 4, 6), "floor": waits(50, 1, 1), "rag": waits(1, 10, 14)}
+    figures.fill(report := Report("", {}), figures.Measured(3, arms))
+
+    assert {
+        row["measure"]: row["ratio"] for row in report.tables["Ratios of median seconds to the first sentence"]
+    } == {
+        "The usual RAG design against us": 6,
+        "Against the floor": 2,
+        "The end of a long conversation against its start": 2.5,
+        "A first turn against a later one": 3,
+    }
+
+
+async def test_the_usual_rag_design_reads_more_than_the_floor_and_the_product_less_than_it(tmp_path, monkeypatch):
+    script = replace(Script.load(quick=True), turns=2, stored_messages=30)
+    monkeypatch.setattr(Script, "load", lambda quick: script)
+    monkeypatch.setattr("companion.lab.speed.baselines.REPLY_TOKENS", 12)
+    only = [f"--only={arm}" for arm in ("idle", "floor", "rag")]
+
+    await speed.speed(build_parser().parse_args(["lab", "speed", "--quick", "--out", str(tmp_path), *SMALL, *only]))
+
+    medians = {row["arm"]: row for row in json.loads((tmp_path / "report.json").read_text())["tables"]["Medians"]}
+    assert medians["The floor"]["tokens_read"] < medians["The usual RAG design"]["tokens_read"]
+    assert medians["Companion"]["tokens_reused"] > medians["The usual RAG design"]["tokens_reused"]
+    assert "<svg" in (tmp_path / "report.html").read_text()
+
+
+async def test_the_doctor_measures_and_names_what_is_wrong(tmp_path, capsys):
+    (tmp_path / "file").touch()
+
+    with pytest.raises(SystemExit, match=r"wrong with: data folder\.$"):
+        await doctor.doctor(build_parser().parse_args(["doctor", "--data", str(tmp_path / "file" / "data"), *SMALL]))
+
+    printed = capsys.readouterr().out
+    assert "tokens a second on the CPU" in printed
+    assert "Recommended: " in printed
+
+
+@pytest.mark.parametrize(
+    ("reads", "free_gb", "advice"),
+    [(25, 8, DEFAULT_MODEL), (3, 8, LIGHT_MODEL), (25, 2, "2.0 GB is free"), (900, 32, "7 or 8 billion")],
+)
+def test_the_recommendation_follows_speed_and_memory(reads, free_gb, advice):
+    assert advice in recommend(Pace("a CPU", 2, 1_900_000_000, reads, reads / 3), free_gb * 10**9)
