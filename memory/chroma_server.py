@@ -10,6 +10,7 @@ from typing import Any
 
 import httpx
 
+from companion.errors import StorageUnavailable
 from companion.signals.encoder import Vector
 
 _COLLECTIONS = "/api/v2/tenants/default_tenant/databases/default_database/collections"
@@ -20,8 +21,11 @@ _CONNECTIONS = 8
 _OUT_OF_SERVICE = (401, 403, 429, 502, 503, 504)
 
 
-class Unreachable(Exception):
+class Unreachable(StorageUnavailable):
     """Says nothing about the state of the index."""
+
+    def __init__(self) -> None:
+        super().__init__("The Chroma server is not answering. Check that it is running, and check --chroma-url.")
 
 
 class _Missing(Exception):
@@ -38,7 +42,11 @@ class ServerCollection:
 
     def open(self, name: str, configuration: Mapping[str, Any]) -> None:
         wanted = {"name": name, "configuration": configuration, "get_or_create": True}
-        found = self._call("POST", "", wanted)
+        try:
+            found = self._call("POST", "", wanted)
+        except _Missing:
+            # Whatever answered is not Chroma.
+            raise Unreachable from None
         self._id, self.metadata = found["id"], found["metadata"]
 
     def drop(self, name: str) -> None:

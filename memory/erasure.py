@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy.orm import aliased
@@ -30,6 +31,7 @@ from companion.store.tables import (
     Turn,
     now,
 )
+from companion.store.upgrade_backup import discard_upgrade_backups
 
 _STATES_THE_SAME = 2 / 3
 
@@ -87,8 +89,9 @@ class _Sweep:
 
     def withhold(self, ids: Collection[str]) -> None:
         """The person can still read these messages, but nothing uses them again."""
-        quoting = select(Quotation.turn_id).where(col(Quotation.message_id).in_(ids))
-        self.silence_turns(col(Turn.message_id).in_(ids) | col(Turn.reply_id).in_(ids) | col(Turn.id).in_(quoting))
+        # In two steps, because PostgreSQL answers an OR with a subquery by reading everyone's turns.
+        self.silence_turns(col(Turn.message_id).in_(ids) | col(Turn.reply_id).in_(ids))
+        self.silence_turns(col(Turn.id).in_(select(Quotation.turn_id).where(col(Quotation.message_id).in_(ids))))
         self.hide(col(Message.id).in_(ids) | col(Message.reply_to).in_(ids))
 
     def withhold_statements_of(self, fact: Fact) -> None:
@@ -119,9 +122,15 @@ class _Sweep:
 
 class Erasure:
     def __init__(
-        self, database: Database, indexer: Indexer, models: Sequence[LanguageModel], readers: Sequence[Worker]
+        self,
+        database: Database,
+        indexer: Indexer,
+        models: Sequence[LanguageModel],
+        readers: Sequence[Worker],
+        announce: Callable[[Session, str], None] = lambda *_: None,
     ) -> None:
-        """`readers` are the workers that show people's words to a model."""
+        """`readers` are the workers that show people's words to a model. `announce` tells other processes."""
+        self._announce = announce
         self._database = database
         self._indexer = indexer
         self._models = models
@@ -182,6 +191,22 @@ class Erasure:
 
         await self._erase(owner, forget)
 
+    async def forget_old(self, owner: str, message_ids: Collection[str], cutoff: datetime) -> None:
+        """These messages, their replies, and conversations that they leave empty or that were so by `cutoff`."""
+
+        def forget(session: Session, sweep: _Sweep) -> None:
+            chosen = col(Message.id).in_(message_ids) | col(Message.reply_to).in_(message_ids)
+            homes = set(session.exec(select(Message.conversation_id).where(chosen)))
+            sweep.release(chosen)
+            sweep.drop_jobs(col(Job.subject).in_(message_ids))
+            sweep.review.deleting_turns(col(Turn.reply_id).in_(select(Message.id).where(chosen)))
+            session.exec(delete(Message).where(col(Message.id).in_(message_ids)))
+            is_empty = ~select(Message.id).where(Message.conversation_id == Conversation.id).exists()
+            is_over = col(Conversation.id).in_(homes) | (col(Conversation.updated_at) < cutoff)
+            session.exec(delete(Conversation).where(col(Conversation.person_id) == owner, is_over, is_empty))
+
+        await self._erase(owner, forget)
+
     async def forget_person(self, owner: str) -> None:
         def forget(session: Session, sweep: _Sweep) -> None:
             sweep.touched += session.exec(select(Message.id).where(Message.person_id == owner))
@@ -198,11 +223,14 @@ class Erasure:
         def transact(session: Session) -> list[str]:
             sweep = _Sweep(session, owner)
             change(session, sweep)
+            self._announce(session, owner)
             return sweep.finish()
 
         ids = await self._database.write(transact)
         for worker in self._readers:
             worker.start_over()
+        if self._database.folder:
+            discard_upgrade_backups(self._database.folder)
         await self._database.purge_log()
         for start in range(0, len(ids), 500):
             await self._indexer.update(ids[start : start + 500])

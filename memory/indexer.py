@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sqlmodel import Session, col, select, update
 
-from companion.errors import CompanionError, StorageUnavailable
+from companion.errors import StorageUnavailable
 from companion.memory import word_index
 from companion.memory.index_check import IndexCheck
 from companion.memory.ranking import split_label
@@ -75,7 +75,7 @@ class Indexer:
 
     async def open(self) -> None:
         if fault := await self._try_to_open():
-            log.warning("The vector index cannot be opened (%s). Chat has no recall until it can.", fault)
+            log.warning("Chat has no recall until the vector index is back. %s", fault)
         self.opened.set()
 
     async def watch(self) -> None:
@@ -85,11 +85,12 @@ class Indexer:
             while self.keeper.is_down.is_set():
                 await asyncio.sleep(_REOPEN_SECONDS)
                 is_just_opened = not await self._try_to_open()
-            # With a store down, there is nothing to compare.
-            with suppress(CompanionError):
+            try:
                 await self._check.probe(is_just_opened=is_just_opened)
                 is_just_opened = False
                 await self._check.worker.work_once()
+            except Exception as error:
+                log.info("The index could not be compared with the database (%s).", type(error).__name__)
             with suppress(TimeoutError):
                 async with asyncio.timeout(PROBE_SECONDS):
                     await self.keeper.is_down.wait()
@@ -109,7 +110,11 @@ class Indexer:
             async with self._updating:
                 await self.keeper.open()
         except Exception as error:
-            return type(error).__name__
+            return (
+                str(error)
+                if isinstance(error, StorageUnavailable)
+                else f"It cannot be opened ({type(error).__name__})."
+            )
         return None
 
     async def _do_jobs(self, ids: list[str]) -> None:

@@ -2,6 +2,9 @@
 
 import asyncio
 import logging
+import shutil
+import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -12,7 +15,7 @@ from sqlmodel import Session, col, delete, insert, select
 
 from companion.errors import StorageUnavailable
 from companion.memory.chroma_server import Unreachable
-from companion.memory.vectors import ServerVectors, VectorIndex
+from companion.memory.vectors import Damaged, ServerVectors, VectorIndex
 from companion.store.database import Database
 from companion.store.tables import Fact, Job, Message, VectorHome, now
 from companion.store.transcripts import INDEX_JOB
@@ -22,8 +25,9 @@ log = logging.getLogger(__name__)
 P = ParamSpec("P")
 T = TypeVar("T")
 
-# A rebuild can take hours, and a server's one error can pass.
-_ERRORS_OF_A_SERVER_BEFORE_REBUILDING = 3
+_FAILED_OPENS_OF_A_SERVER = 5
+_FAULTS_A_MINUTE = 5
+_ROOM_TO_WORK = 4 * 1024 * 1024
 _UNAVAILABLE = "The memory index is not answering. Try again in a moment."
 
 
@@ -49,6 +53,16 @@ def _collection_name(session: Session, place_of: Callable[[Session], str]) -> st
     return new.collection
 
 
+def _with_a_second_try(work: Callable[[], T]) -> T:
+    """Chroma can fail a search that meets a write half way."""
+    try:
+        return work()
+    except Unreachable:
+        raise
+    except Exception:
+        return work()
+
+
 class VectorKeeper:
     def __init__(self, database: Database, folder: Path, chroma_url: str | None) -> None:
         self.vectors = ServerVectors(chroma_url) if chroma_url else VectorIndex(folder)
@@ -56,7 +70,9 @@ class VectorKeeper:
         self.is_down = asyncio.Event()
         self.is_down.set()
         self._database = database
-        self._errors = 0
+        self._folder = folder
+        self._failed_opens = 0
+        self._faults: deque[float] = deque(maxlen=_FAULTS_A_MINUTE)
 
     def require_open(self) -> None:
         if self.is_down.is_set():
@@ -66,13 +82,14 @@ class VectorKeeper:
         """Run a method of `vectors`. After one fault the others are refused at once, so no turn waits in vain."""
         self.require_open()
         try:
-            return await asyncio.to_thread(work, *args, **kwargs)
+            return await asyncio.to_thread(_with_a_second_try, lambda: work(*args, **kwargs))
         except ValueError:
             # The request was at fault, and the index is not.
             raise
         except Exception as error:
             if not self.is_down.is_set():
                 log.warning("The vector index failed (%s). Chat goes on without recall.", type(error).__name__)
+                self._faults.append(time.monotonic())
             self.is_down.set()
             raise StorageUnavailable(_UNAVAILABLE) from None
 
@@ -82,7 +99,7 @@ class VectorKeeper:
             await self._find_collection()
             if not await self._is_usable() and (count := await self._start_afresh()):
                 log.warning("Rebuilding the index of %d messages in the background.", count)
-        self._errors = 0
+        self._failed_opens = 0
         self.is_down.clear()
 
     async def start_afresh(self) -> int:
@@ -98,18 +115,34 @@ class VectorKeeper:
 
     async def _is_usable(self) -> bool:
         try:
+            if isinstance(self.vectors, VectorIndex) and self._keeps_failing():
+                raise Damaged
             return await asyncio.to_thread(self.vectors.open)
         except Unreachable:
             raise
         except Exception as error:
-            self._errors += 1
-            if isinstance(self.vectors, ServerVectors) and self._errors < _ERRORS_OF_A_SERVER_BEFORE_REBUILDING:
+            self._failed_opens += 1
+            if not self._is_beyond_doubt():
                 raise
             log.warning("The vector index is damaged (%s).", type(error.__cause__ or error).__name__)
             return False
 
+    def _keeps_failing(self) -> bool:
+        """Some damage shows only in use."""
+        return len(self._faults) == _FAULTS_A_MINUTE and time.monotonic() - self._faults[0] < 60
+
+    def _is_beyond_doubt(self) -> bool:
+        """A rebuild can take hours, so a full disk or a server's one error must not pass for damage."""
+        if isinstance(self.vectors, ServerVectors):
+            return self._failed_opens >= _FAILED_OPENS_OF_A_SERVER
+        if shutil.disk_usage(self._folder.parent).free > _ROOM_TO_WORK:
+            return True
+        self._faults.clear()
+        return False
+
     async def _start_afresh(self) -> int:
         """Empty the index and queue every message. Marked usable last, so that a crash here starts it again."""
+        self._faults.clear()
         await asyncio.to_thread(self.vectors.start_afresh)
         count = await self._database.write_rows(_queue_everything)
         await asyncio.to_thread(self.vectors.mark_usable)

@@ -41,5 +41,8 @@ def excerpt_of(session: Session, turn: Turn) -> Excerpt:
         context=[Words(each.role, _shown(each)) for past in before for each in (past.message, past.reply) if each],
         message=_shown(this.message),
         reply=_shown(this.reply) if this.reply else None,
-        memories=[*session.exec(facts), *map(_shown, session.exec(messages))],
+        memories=[
+            *session.exec(facts.order_by(col(Fact.created_at))),
+            *map(_shown, session.exec(messages.order_by(col(Message.number)))),
+        ],
     )

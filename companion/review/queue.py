@@ -24,7 +24,7 @@ _CONDITIONS: dict[Filter, Any] = {
     "unjudged": col(ReviewItem.unjudged),
 }
 _IS_OPEN = col(ReviewItem.resolved_by).is_(None)
-_MOST_URGENT_FIRST = (col(ReviewItem.urgency).desc(), col(ReviewItem.created_at).desc())
+_MOST_URGENT_FIRST = (col(ReviewItem.urgency).desc(), col(ReviewItem.created_at).desc(), col(ReviewItem.turn_id))
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,6 +3,7 @@
 import asyncio
 import random
 import sqlite3
+import threading
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -29,6 +30,7 @@ T = TypeVar("T")
 # After this many clashes a writer has the database to itself, so that a long one cannot lose for ever.
 _TRIES_AMONG_OTHERS, _TRIES_ALONE = 8, 2
 _FIRST_PAUSE_SECONDS = 0.004
+_SLOW_WRITE_SECONDS = 0.1
 
 # Runs first in each `write` of the task that sets it, and raises to prevent it.
 precondition: ContextVar[Callable[[Session], None] | None] = ContextVar("precondition", default=None)
@@ -60,6 +62,31 @@ def _note_new_row(session: _RepeatableSession, row: SQLModel) -> None:
     session.handed_over.append((row, vars(row).copy()))
 
 
+class _Turnstile:
+    """Lets a process's writers through one at a time, but no longer waits for one that is slow.
+
+    Python runs one thread at a time, so quick writes gain nothing side by side, and each clash costs one over again.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._shut_until = 0.0
+
+    @contextmanager
+    def passing(self) -> Iterator[None]:
+        with self._changed:
+            while (left := self._shut_until - time.monotonic()) > 0:
+                self._changed.wait(left)
+            self._shut_until = mine = time.monotonic() + _SLOW_WRITE_SECONDS
+        try:
+            yield
+        finally:
+            with self._changed:
+                if self._shut_until == mine:
+                    self._shut_until = 0
+                    self._changed.notify()
+
+
 class Database:
     def __init__(self, path: Path | URL, folder: Path | None = None) -> None:
         """`path` is a SQLite file or a PostgreSQL URL. An upgrade first puts a backup in the data `folder`."""
@@ -72,14 +99,16 @@ class Database:
             self._backend, self.path = SQLite(path), path
         self.is_shared = self.path is None
         self.url, self.engine = self._backend.url, self._backend.engine
+        self.folder = folder or (self.path.parent if self.path else None)
         try:
-            migrate(self._backend, folder or (self.path.parent if self.path else None))
+            migrate(self._backend, self.folder)
         except BaseException as error:
             self.engine.dispose()
             if isinstance(error, DBAPIError):
                 raise self._backend.cannot_open(error.orig) from None
             raise
         self._writers = ThreadPoolExecutor(self._backend.writers, "sql-writer")
+        self._turnstile = _Turnstile()
 
     async def read(self, query: Callable[Concatenate[Session, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `query` on one snapshot."""
@@ -112,6 +141,12 @@ class Database:
         return await self._on_a_writer(
             self._transact, self._backend.writing_rows, lambda session: change(session, *args, **kwargs)
         )
+
+    @contextmanager
+    def session(self) -> Iterator[Session]:
+        """Like `write_rows`, for a thread whose work cannot be repeated. Nothing is kept unless it commits."""
+        with self._explaining(), Session(self._backend.writing_rows) as session:
+            yield session
 
     @asynccontextmanager
     async def exclusively(self, purpose: str) -> AsyncIterator[None]:
@@ -148,7 +183,7 @@ class Database:
         while True:
             session = _RepeatableSession(engine)
             try:
-                with session, session.begin():
+                with self._turnstile.passing(), session, session.begin():
                     self._backend.begin_write(session, alone=clashes >= _TRIES_AMONG_OTHERS)
                     return work(session)
             except DBAPIError as error:

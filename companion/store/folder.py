@@ -26,8 +26,8 @@ def locate_database(url: str) -> Path | URL:
         parsed = make_url(url)
     except (ArgumentError, ValueError):
         parsed = None
-    # After an unquoted @, the rest of a password would pass for the host or the name, and be shown in errors.
-    if not parsed or "@" in f"{parsed.host}{parsed.database}":
+    # After an unquoted @, the rest of a password would pass for the host, and be shown in errors.
+    if not parsed or url.count("@") > 1:
         raise BadInput("--database-url must be postgresql://USER:PASSWORD@HOST:PORT/NAME. Write an @ in it as %40.")
     return parsed
 
@@ -48,6 +48,11 @@ class DataFolder:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise SetupError(f"Cannot use {self.path} for data: {error.strerror}. Choose another --data.") from None
+
+    @property
+    def database_url(self) -> URL:
+        where = self._database
+        return where if isinstance(where, URL) else URL.create("sqlite", database=str(where))
 
     def open_database(self) -> Database:
         # Only if new: closing any descriptor of an open database would drop this process's locks on it.

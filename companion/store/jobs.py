@@ -129,6 +129,10 @@ class Worker:
         self._woken = asyncio.Event()
         self._in_hand: asyncio.Future[None] | None = None
 
+    @property
+    def kind(self) -> str:
+        return self._kind
+
     def wake(self) -> None:
         self._woken.set()
 

@@ -55,6 +55,9 @@ class _TextLoader(Loader):
 
 
 def _configure(connection: psycopg.Connection[Any], _: Any) -> None:
+    # SQL_ASCII keeps whatever bytes it is given.
+    if (encoding := connection.info.parameter_status("server_encoding")) not in ("UTF8", "SQL_ASCII"):
+        raise SetupError(f"The PostgreSQL database's {encoding} cannot hold every language. Create one in UTF8.")
     connection.adapters.register_dumper(str, _TextDumper)
     for name in ("text", "varchar"):
         connection.adapters.register_loader(name, _TextLoader)

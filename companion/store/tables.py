@@ -231,7 +231,7 @@ class WordVector(SQLModel, table=True):
 
 
 class VectorHome(SQLModel, table=True):
-    """This installation's collection on a Chroma server. A copy of the database is in another place, and gets its own."""
+    """This installation's collection on a Chroma server. A copy of the database, in another place, gets its own."""
 
     place: str = Field(primary_key=True)
     collection: str = Field(default_factory=lambda: f"companion-{new_id()}")

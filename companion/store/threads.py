@@ -61,12 +61,13 @@ def _with_replies(person_id: str) -> Any:
 def namesakes(session: Session, person_id: str, digest: str, off_record: bool) -> list[Exchange]:
     """The newest messages that were sent with these words."""
     start, client_id = f"{_PREFIX}{digest}:{_record(off_record)}:", col(Message.client_id)
-    query = _with_replies(person_id).where(client_id.between(start, f"{start}g")).order_by(client_id.desc())
+    query = _with_replies(person_id).where(client_id >= start, client_id <= f"{start}g").order_by(client_id.desc())
     return [Exchange(*row) for row in session.exec(query.limit(_MOST_NAMESAKES))]
 
 
 def recent(session: Session, person_id: str, off_record: bool) -> list[Exchange]:
-    query = _with_replies(person_id).order_by(col(Message.created_at).desc()).limit(_MOST_RECENT_MESSAGES)
+    newest_first = col(Message.created_at).desc(), col(Message.number).desc()
+    query = _with_replies(person_id).order_by(*newest_first).limit(_MOST_RECENT_MESSAGES)
     found = [Exchange(*row) for row in session.exec(query)]
     return [each for each in found if (link := Link.of(each.message)) and link.record == _record(off_record)]
 

@@ -154,14 +154,16 @@ def mark_failed(session: Session, message_id: str, code: str) -> None:
 def list_conversations(session: Session, person_id: str) -> list[tuple[Conversation, str]]:
     """Newest first, each with the start of its first message."""
     title = (
-        select(func.substr(Message.text, 1, _TITLE_CHARACTERS))
+        select(Message.text)
         .where(Message.conversation_id == Conversation.id)
         .order_by(col(Message.number))
         .limit(1)
         .scalar_subquery()
     )
     query = select(Conversation, title).where(Conversation.person_id == person_id)
-    return [(row, text or "") for row, text in session.exec(query.order_by(col(Conversation.updated_at).desc()))]
+    rows = session.exec(query.order_by(col(Conversation.updated_at).desc(), col(Conversation.id)))
+    # Not cut in SQL, where PostgreSQL may count bytes and SQLite stops at a NUL.
+    return [(row, (text or "")[:_TITLE_CHARACTERS]) for row, text in rows]
 
 
 def exchanges(session: Session, conversation_id: str, *conditions: object, last: int | None = None) -> list[Exchange]:
@@ -185,5 +187,5 @@ def exchange_of(session: Session, message: Message) -> Exchange:
 
 
 def latest_turn(session: Session, conversation_id: str) -> Turn | None:
-    query = select(Turn).where(Turn.conversation_id == conversation_id).order_by(col(Turn.created_at).desc())
-    return session.exec(query.limit(1)).first()
+    query = select(Turn).where(Turn.conversation_id == conversation_id)
+    return session.exec(query.order_by(col(Turn.created_at).desc(), col(Turn.id)).limit(1)).first()

@@ -30,7 +30,7 @@ def _lines(records: Iterable[BaseModel]) -> bytes:
 
 def _grouped(session: Session, key: Any, value: Any, ids: Sequence[str]) -> dict[str, list[Any]]:
     groups = defaultdict(list)
-    for id, each in session.exec(select(key, value).where(key.in_(ids))):
+    for id, each in session.exec(select(key, value).where(key.in_(ids)).order_by(*key.table.primary_key)):
         groups[id].append(each)
     return groups
 

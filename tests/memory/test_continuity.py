@@ -5,6 +5,7 @@ import pytest
 from companion.chat import turn as turns
 from companion.memory.continuity import name_asked_for
 from companion.store.tables import now
+from tests.memory.traces import places_holding
 from tests.support.history import extracts, remember
 from tests.support.server import wait_until
 
@@ -77,11 +78,11 @@ def test_a_long_conversation_is_summarised_while_idle_and_erasure_drops_the_summ
     model.will_say(HELLO)
     sam.say("Hello!")
     assert "Day 0:" in str(model.prompt())
-    wait_until(lambda: server.files_holding("Zanzibar"), 20)
+    wait_until(lambda: places_holding(server, "Zanzibar"), 20)
 
     model.will_say("The capital of Peru is Lima.")
     sam.say("What is the capital of Peru?")
     assert "Zanzibar" in model.prompt()[1]["content"]
     assert "Day 0:" not in str(model.prompt())
     sam.http.delete(f"/api/messages/{sam.messages()[0]['id']}").raise_for_status()
-    assert not server.files_holding("Zanzibar")
+    assert not places_holding(server, "Zanzibar")

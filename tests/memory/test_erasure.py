@@ -1,5 +1,4 @@
-import shutil
-
+from tests.memory.traces import places_holding
 from tests.support.history import extracts, facts_of, remember, statuses
 
 SECRET = "My dog is called Zanzibar"
@@ -21,12 +20,11 @@ def test_a_forgotten_fact_stays_gone_and_is_not_recalled_through_its_source_or_a
     recalled = ask_for_the_name(sam, model, "Your dog is called Zanzibar.")
     sam.wait_for_memory()
     sam.http.delete(f"/api/memory/{facts_of(sam)[FACT[SECRET][0]]['id']}").raise_for_status()
-    assert not server.files_holding(FACT[SECRET][0])
+    assert not places_holding(server, FACT[SECRET][0])
     assert "Zanzibar" not in str(sam.get(f"/api/turns/{recalled['turn']}"))
 
-    server.stop()
-    shutil.rmtree(server.settings["data"] / "vectors")
-    server.start()
+    server.run(server.services.indexer.start_afresh())
+    server.restart()
     sam.wait_for_memory("pending")
     assert statuses(sam) == {}
     assert "Zanzibar" not in str(sam.search("dog Zanzibar"))
@@ -45,9 +43,9 @@ def test_a_deleted_conversation_is_in_no_file_by_the_time_of_the_answer(server, 
     source = sam.conversation
     sam.wait_for_memory("pending")
     assert ask_for_the_name(sam, model, "Yes, you told me about your dog.")["memories"]
-    assert server.files_holding("Zanzibar")
+    assert places_holding(server, "Zanzibar")
     sam.http.delete(f"/api/conversations/{source}").raise_for_status()
-    assert not server.files_holding("Zanzibar")
+    assert not places_holding(server, "Zanzibar")
     assert statuses(sam) == {}
 
 
@@ -71,7 +69,7 @@ def test_erasing_sam_costs_sam1_nothing(server, sam, model):
     remember(sam, SECRET)
     remember(other, "I keep bees")
     sam.http.delete("/api/me").raise_for_status()
-    assert not server.files_holding("Zanzibar")
+    assert not places_holding(server, "Zanzibar")
     assert sam.http.get("/api/me").status_code == 401
     assert set(other.search("dog called Zanzibar")) == {"I keep bees", "User keeps bees."}
     assert server.services.indexer.vectors._collection.count() == 2
@@ -89,7 +87,7 @@ def test_a_fact_can_be_added_and_corrected_by_its_owner_alone(server, sam, model
     fact = sam.http.post("/api/memory", json={"text": "My dog is called Zanzibar"}).json()
     assert server.visitor("bo").http.delete(f"/api/memory/{fact['id']}").status_code == 404
     sam.http.patch(f"/api/memory/{fact['id']}", json={"text": "My dog is called Pip"}).raise_for_status()
-    assert not server.files_holding("Zanzibar")
+    assert not places_holding(server, "Zanzibar")
     assert ask_for_the_name(sam, model, "Your dog is called Pip.")["memories"] == ["My dog is called Pip"]
 
 

@@ -1,5 +1,4 @@
 import json
-from contextlib import closing
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
@@ -9,19 +8,12 @@ from sqlmodel import select
 
 from companion.chat.state import Concern, State
 from companion.server.help_routes import SafetyPlan
-from companion.store.database import Database
 from companion.store.tables import Conversation, Fact, FactSource, FactUse, Job, Message, Person, Quotation, Turn
 from tests.memory.test_import_formats import Account, lines, plain
 
 THEN = datetime(2024, 3, 1, tzinfo=UTC)
 PLAN = dict.fromkeys(SafetyPlan.model_fields, "Ring Ana")
 CHOICES = {"minor": True, "country": "IE", "time_zone": "Europe/Dublin", "call_me": "Sammy", "follow_ups": False}
-
-
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    with closing(Database(tmp_path_factory.mktemp("exports") / "companion.db")) as opened:
-        yield opened
 
 
 def lived_in(database):

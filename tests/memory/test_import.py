@@ -1,11 +1,10 @@
 """Import and export through the running server and the command line."""
 
-import subprocess
-import sys
 from contextlib import closing
 from http.client import HTTPConnection
 
 from companion.memory.transfer import source
+from tests.cli import command
 from tests.memory.test_import_formats import dated, lines, plain
 from tests.support.server import wait_until
 
@@ -58,10 +57,10 @@ def test_a_conversation_goes_on_in_the_account_that_it_was_moved_to(server, mode
     assert first["reply"] in str(model.prompt())
 
 
-def test_the_commands_work_with_the_server_up_and_with_it_down(server, sam, tmp_path):
+def test_the_commands_work_with_the_server_up_and_with_it_down(server, sam, tmp_path, backend):
     def companion(*arguments, user="SAM"):
-        command = [sys.executable, "-m", "companion", *arguments, "--user", user, "--data", server.settings["data"]]
-        return subprocess.run(command, capture_output=True, text=True)
+        stores = [f"--{name.replace('_', '-')}={value}" for name, value in backend.items()]
+        return command.companion(*arguments, *stores, "--user", user, "--data", server.settings["data"])
 
     (file := tmp_path / "history").write_text(GREETING)
     imported = companion("import", file)

@@ -6,7 +6,6 @@ import io
 import json
 import tracemalloc
 import zipfile
-from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -21,7 +20,6 @@ from companion.memory.transfer import source
 from companion.memory.transfer.archive import TurnShapes
 from companion.memory.transfer.exporter import export
 from companion.memory.transfer.importer import Import
-from companion.store.database import Database
 from companion.store.tables import Conversation, Job, Message, Person, new_id
 
 
@@ -71,12 +69,6 @@ class Account:
         for message in self.messages():
             chats.setdefault(message.conversation_id, []).append(message.text)
         return list(chats.values())
-
-
-@pytest.fixture(scope="module")
-def database(tmp_path_factory):
-    with closing(Database(tmp_path_factory.mktemp("imports") / "companion.db")) as opened:
-        yield opened
 
 
 @pytest.fixture

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 import sqlite3
 import stat
 import subprocess
@@ -23,14 +24,22 @@ def test_the_migrations_build_exactly_the_tables_that_the_models_describe(databa
         assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
 
 
-def test_a_database_from_a_newer_version_is_refused_and_left_untouched(database):
-    database.close()
-    with closing(sqlite3.connect(database.path)) as connection, connection:
+@pytest.mark.parametrize("left", ["closed", "by a crash", "without a log"])
+def test_a_database_from_a_newer_version_is_refused_and_left_untouched(tmp_path, left):
+    def contents():
+        return {path.name: path.read_bytes() for path in copy.iterdir() if not path.name.endswith("-shm")}
+
+    (folder := tmp_path / "data").mkdir()
+    Database(folder / "companion.db").close()
+    with closing(sqlite3.connect(folder / "companion.db", isolation_level=None)) as connection:
+        connection.execute(f"PRAGMA journal_mode={'DELETE' if left == 'without a log' else 'WAL'}")
         connection.execute("UPDATE alembic_version SET version_num = 'from the future'")
-    before = database.path.read_bytes()
+        crashed = shutil.copytree(folder, tmp_path / "crashed")
+    copy = crashed if left == "by a crash" else folder
+    before = contents()
     with pytest.raises(SetupError, match="newer Companion"):
-        Database(database.path)
-    assert database.path.read_bytes() == before
+        Database(copy / "companion.db")
+    assert contents() == before
 
 
 def test_a_file_that_is_no_database_is_refused_and_left_untouched(tmp_path):
@@ -47,22 +56,29 @@ async def test_a_write_that_fails_half_way_leaves_nothing_and_quotes_nothing(dat
         session.flush()
         session.add(Message(person_id="nobody", conversation_id="nowhere", role="user", text="a private thought"))
 
-    with pytest.raises(IntegrityError, match="FOREIGN KEY") as raised:
+    with pytest.raises(IntegrityError, match=r"FOREIGN KEY|ForeignKey") as raised:
         await database.write(change)
     assert "private thought" not in str(raised.value)
     assert await database.read(lambda session: session.exec(select(Job)).all()) == []
 
 
-async def test_two_openers_of_one_file_lose_none_of_each_others_writes(database):
+async def test_two_openers_of_one_database_lose_none_of_each_others_writes(database, backend, opener):
     def count(session):
         row = session.get(Referrals, (2000, "other")) or Referrals(year=2000, kind="other")
         row.count += 1
         session.add(row)
         return row.count
 
-    with closing(Database(database.path)) as other:
-        counts = await asyncio.gather(*(each.write(count) for each in [database, other] * 20))
+    counts = await asyncio.gather(*(each.write(count) for each in [database, opener(**backend)] * 20))
     assert sorted(counts) == list(range(1, 41))
+
+
+async def test_any_text_is_kept_and_found_as_it_was_given(database):
+    texts = ["a\0b", "\ufdd0\ufdd2", "\ufdd0\0\ufdd1", "İstanbul 钢琴 😀", "100% \\ '"]
+    await database.write(lambda session: session.add_all(Job(kind="text", subject=each) for each in texts))
+    for each in texts:
+        query = select(Job.subject).where(Job.subject == each)
+        assert await database.read(lambda session, query=query: session.exec(query).all()) == [each]
 
 
 FILL_THE_DISK = """

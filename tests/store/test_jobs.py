@@ -1,12 +1,11 @@
 import asyncio
 import logging
-from contextlib import closing
 from datetime import timedelta
 
 import pytest
 
+from companion.errors import StorageUnavailable
 from companion.store import jobs
-from companion.store.database import Database
 from companion.store.jobs import Worker, count_pending
 from companion.store.tables import Job, now
 
@@ -59,7 +58,7 @@ async def test_a_failing_job_is_kept_and_retried_without_holding_back_its_batch(
     assert logging.WARNING in {each.levelno for each in caplog.records} and "private thought" not in caplog.text
 
 
-async def test_a_job_cut_off_by_a_shutdown_is_done_after_the_restart(database):
+async def test_a_job_cut_off_by_a_shutdown_is_done_after_the_restart(database, backend, opener):
     started, handler = asyncio.Event(), Handler()
 
     async def never_finish(_):
@@ -73,8 +72,7 @@ async def test_a_job_cut_off_by_a_shutdown_is_done_after_the_restart(database):
     await asyncio.wait([running])
     database.close()
 
-    with closing(Database(database.path)) as reopened:
-        await drain(Worker(reopened, "index", handler))
+    await drain(Worker(opener(**backend), "index", handler))
     assert handler.done == ["one"]
 
 
@@ -85,3 +83,21 @@ async def test_a_worker_does_live_work_before_bulk_work_and_only_its_own_kind(da
     await add(database, "live")
     await drain(Worker(database, "index", handler))
     assert handler.done == ["live", "imported"]
+
+
+async def test_a_store_that_is_down_counts_against_no_job(database):
+    async def find_it_down(_):
+        raise StorageUnavailable("It is down.")
+
+    await add(database, "first", "second")
+    with pytest.raises(StorageUnavailable):
+        await Worker(database, "index", find_it_down, batch=10).work_once()
+    assert await Worker(database, "index", Handler(), batch=10).work_once() == 2
+
+
+async def test_the_backlog_counts_each_kind_and_ages_it_from_when_it_was_due(database, wait):
+    at = jobs.now()
+    due = [("index", -30), ("index", -5), ("settle", 600)]
+    rows = [Job(kind=kind, subject="", due_at=at + timedelta(seconds=seconds)) for kind, seconds in due]
+    await database.write(lambda session: session.add_all(rows))
+    assert await database.read(jobs.backlog) == {"index": (2, 30), "settle": (1, 0)}

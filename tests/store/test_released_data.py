@@ -82,7 +82,9 @@ def holds(new, old):
     return new == old
 
 
-def test_a_released_export_imports_whole(server, sam):
+def test_a_released_export_imports_whole(backend, start_server):
+    server = start_server(**backend)
+    sam = server.visitor("sam")
     assert sam.http.post("/api/imports", files={"file": EXPORT.read_bytes()}).json() == {"messages": 6}
     old, new = (
         [json.loads(line) for line in text.splitlines()[1:]]
