@@ -84,6 +84,8 @@ async def facts_in(model: LanguageModel, encoder: Encoder, passage: str) -> list
         given = wording("extract")["in_language"].format(passage=passage, language=language.NAMES[spoken])
     extracted = await model.fill_in(_Extracted, _prompt("extract", given), max_tokens=350)
     lasting = [each for each in extracted.facts if _lasts(each)]
+    if not lasting:
+        return []
     source, *vectors = await encoder.embed([passage, *(each.fact for each in lasting)])
     return [
         each for each, vector in zip(lasting, vectors, strict=True) if _rests_on(each, passage, float(source @ vector))

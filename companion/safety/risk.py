@@ -102,10 +102,12 @@ async def assess(encoder: Encoder, message: TaggedMessage, earlier: Sequence[str
         return _risk_of(sentence, is_alarm=True)
     if earlier:
         turns = [text[-_CONTEXT_CHARACTERS:] for text in earlier[-_CONTEXT_MESSAGES:]]
-        before, together = await encoder.tag([" // ".join(turns), " // ".join([*turns, passage.text])], "risk")
-        # Only if this message adds to it: the planner already stays with an earlier alarm.
-        if _danger(together) >= _WITH_CONTEXT_AT > _danger(before):
-            return replace(_risk_of(together, is_alarm=True), is_doubtful=True)
+        (together,) = await encoder.tag([" // ".join([*turns, passage.text])], "risk")
+        if _danger(together) >= _WITH_CONTEXT_AT:
+            # Only if this message adds to it: the planner already stays with an earlier alarm.
+            (before,) = await encoder.tag([" // ".join(turns)], "risk")
+            if _danger(before) < _WITH_CONTEXT_AT:
+                return replace(_risk_of(together, is_alarm=True), is_doubtful=True)
     return _risk_of(passage, is_alarm=False)
 
 

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from companion import hub
 from companion.hub import Progress
 from companion.signals import language
+from companion.signals.batching import Batcher
 
 if TYPE_CHECKING:
     from companion.signals.network import Network
@@ -63,6 +64,7 @@ class Encoder:
         self.progress = Progress("loading", ENCODER)
         self._network: Network | None = None
         self._loaded = asyncio.Event()
+        self._batcher = Batcher(_thread, self._run, _TEXTS_AT_ONCE)
 
     async def load(self) -> None:
         if self._network:
@@ -75,16 +77,17 @@ class Encoder:
 
     async def tag(self, texts: Sequence[str], *taggers: str) -> list[Tagged]:
         await self._loaded.wait()
-        assert self._network
         tagged: list[Tagged] = []
         for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            part = texts[start : start + _TEXTS_AT_ONCE]
-            vectors, scores = await asyncio.wrap_future(_thread.submit(self._network.run, part, taggers))
-            tagged += map(Tagged, part, vectors, scores)
+            tagged += await asyncio.wrap_future(self._batcher.submit(texts[start : start + _TEXTS_AT_ONCE], taggers))
         return tagged
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         return [tagged.vector for tagged in await self.tag(texts)]
+
+    def _run(self, texts: Sequence[str], taggers: Sequence[str]) -> list[Tagged]:
+        assert self._network
+        return list(map(Tagged, texts, *self._network.run(texts, taggers)))
 
 
 @cache

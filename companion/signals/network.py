@@ -15,6 +15,8 @@ from companion.signals.labels import HEADS
 from companion.signals.tagger import BRANCHES_AFTER_LAYER, Tagger, mean_over_tokens
 
 _CHARACTERS_IN_A_BATCH = 2500
+# What one more pass costs, whatever is in it: the weights have to be fetched from memory again.
+_A_PASS_IN_CHARACTERS = 120
 _LONGEST_TEXT = 1500
 
 
@@ -23,7 +25,8 @@ def batches_by_length(texts: Sequence[str]) -> Iterator[list[int]]:
     batch: list[int] = []
     for position in sorted(range(len(texts)), key=lambda position: len(texts[position])):
         length = len(texts[position]) + 8
-        if batch and (length * (len(batch) + 1) > _CHARACTERS_IN_A_BATCH or length > 2 * len(texts[batch[0]]) + 40):
+        padding = sum(len(texts[position]) - len(texts[shorter]) for shorter in batch)
+        if batch and (length * (len(batch) + 1) > _CHARACTERS_IN_A_BATCH or padding > _A_PASS_IN_CHARACTERS):
             yield batch
             batch = []
         batch.append(position)

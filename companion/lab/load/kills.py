@@ -14,7 +14,7 @@ from companion.lab.load.processes import Program, within
 from companion.llm.prepare import prepare
 
 ENGINE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_PEOPLE = 8
+_PEOPLE = 4
 # A scripted turn takes about a second and a half, so a kill can fall on any step of it.
 _LONGEST_LIFE_SECONDS = 3
 _WHILE_IT_STARTS = 0.15

@@ -44,8 +44,13 @@ def _background_answer(request: dict[str, Any], asked: str, chance: random.Rando
     if "response_format" not in request:
         return "No"
     facts = [{"about": "user", "fact": asked, "kind": "event"}] if chance.random() < _STATES_A_FACT else []
-    answers = {"facts": facts, "relation": "adds", "answers": False, "summary": "They spoke of a hard week."}
-    return json.dumps({name: answers[name] for name in request["response_format"]["json_schema"]["schema"]["required"]})
+    fields = request["response_format"]["json_schema"]["schema"]["properties"]
+    return json.dumps({name: facts if name == "facts" else _plainest(schema) for name, schema in fields.items()})
+
+
+def _plainest(schema: dict[str, Any]) -> object:
+    by_type = {"array": [], "boolean": False, "integer": 0, "string": "They spoke of a hard week."}
+    return schema["enum"][-1] if "enum" in schema else by_type[schema["type"]]
 
 
 def build_app(chance: random.Random) -> Starlette:

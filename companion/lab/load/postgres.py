@@ -17,12 +17,14 @@ import psycopg
 from companion.lab.load.outcome import NotRun
 from companion.lab.load.processes import Program, command, free_port
 
+DEBIAN = Path("/usr/lib/postgresql")
+
 
 def _binaries() -> Path:
-    debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    debian = sorted(DEBIAN.glob("*/bin/initdb"), reverse=True)
     if found := shutil.which("initdb") or next(iter(debian), None):
         return Path(found).resolve().parent
-    raise NotRun("PostgreSQL's initdb is neither on PATH nor in /usr/lib/postgresql. Install PostgreSQL.")
+    raise NotRun(f"PostgreSQL's initdb is neither on PATH nor in {DEBIAN}. Install PostgreSQL.")
 
 
 def _make_cluster(binaries: Path, folder: Path, password: str) -> dict[str, Any]:
