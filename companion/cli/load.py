@@ -3,6 +3,7 @@
 import asyncio
 import signal
 from argparse import Namespace
+from dataclasses import replace
 
 from companion.cli.reporting import reporting
 from companion.errors import CompanionError
@@ -13,7 +14,8 @@ from companion.lab.load.run import Study, chosen
 async def load(arguments: Namespace) -> None:
     names = chosen(arguments.only)
     folder = arguments.out.resolve() / "trials" / f"{'quick' if arguments.quick else 'full'}-{arguments.seed}"
-    study = Study(folder, QUICK if arguments.quick else Sizes(), arguments.seed)
+    sizes = QUICK if arguments.quick else Sizes()
+    study = Study(folder, replace(sizes, steady_turns=arguments.steady_turns or sizes.steady_turns), arguments.seed)
     done = [name for name, outcome in study.outcomes().items() if arguments.resume and outcome.verdict == "passed"]
     # Ends it as Ctrl-C does, so that no process, mount or scratch folder is left.
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, signal.raise_signal, signal.SIGINT)

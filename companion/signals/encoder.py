@@ -71,7 +71,7 @@ class Encoder:
             return
         folder = await fetch_encoder(lambda progress: setattr(self, "progress", progress))
         self.progress = Progress("loading", ENCODER)
-        self._network = await asyncio.wrap_future(_thread.submit(_load_network, folder))
+        self._network = await asyncio.wrap_future(_thread.submit(load_network, folder))
         self.progress = Progress("ready")
         self._loaded.set()
 
@@ -91,7 +91,7 @@ class Encoder:
 
 
 @cache
-def _load_network(folder: Path) -> "Network":
+def load_network(folder: Path) -> "Network":
     # Nearly all that loading makes is kept, so collecting meanwhile finds nothing and takes a quarter of the time.
     gc.disable()
     try:

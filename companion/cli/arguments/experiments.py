@@ -10,7 +10,7 @@ from companion.cli.arguments.common import MODEL, lab
 _SETTINGS = (*MODEL, "context_tokens", "model_timeout", "data", "personas")
 
 
-def _within(kind: type, low: int, high: int) -> Callable[[str], Any]:
+def within(kind: type, low: int, high: int) -> Callable[[str], Any]:
     def number(text: str) -> Any:
         if not low <= (value := kind(text)) <= high:
             raise ArgumentTypeError(f"must be from {low} to {high:,}")
@@ -20,7 +20,7 @@ def _within(kind: type, low: int, high: int) -> Callable[[str], Any]:
 
 
 def add(commands: Any, labs: Any) -> None:
-    count = _within(int, 1, 100_000)
+    count = within(int, 1, 100_000)
     compare = lab(labs, "compare", "experiments:compare", "play scenarios under several prompts or models", _SETTINGS)
     compare.add_argument(
         "--arm",
@@ -51,10 +51,10 @@ def add(commands: Any, labs: Any) -> None:
     stimuli.add_argument(
         "--stimulus", action="append", default=[], metavar="NAME[+NAME]", help="try this one; default: all"
     )
-    stimuli.add_argument("--shots", type=_within(int, 0, 50), nargs="+", help="examples shown (default: 0 3)")
-    stimuli.add_argument("--temperatures", type=_within(float, 0, 2), nargs="+", help="for the tasks (default: 0 0.7)")
+    stimuli.add_argument("--shots", type=within(int, 0, 50), nargs="+", help="examples shown (default: 0 3)")
+    stimuli.add_argument("--temperatures", type=within(float, 0, 2), nargs="+", help="for the tasks (default: 0 0.7)")
     stimuli.add_argument("--max-tasks", type=count, metavar="N", help="run the first N tasks")
-    stimuli.add_argument("--max-examples", type=_within(int, 2, 100_000), metavar="N", help="a task (default: 12)")
+    stimuli.add_argument("--max-examples", type=within(int, 2, 100_000), metavar="N", help="a task (default: 12)")
     stimuli.add_argument("--persona", metavar="ID", help="whose prompt the scenarios use; default: the default one")
 
     for parser in (compare, stimuli):

@@ -16,7 +16,8 @@ from companion.lab.load.processes import within
 from companion.memory.vectors import facts_of
 from companion.settings import Settings
 from companion.signals.words import content_words
-from companion.store.tables import Fact, Job, Message, Posting, Turn, now
+from companion.store.database import is_postgres
+from companion.store.tables import Fact, Job, Message, Posting, Turn, WordVector, now
 from companion.store.transcripts import INDEX_JOB
 
 _DRAIN_SECONDS = 180
@@ -87,7 +88,7 @@ def compare_index(session: Session, in_index: set[tuple[str, str]]) -> Differenc
     messages = [each for each in session.exec(select(Message).where(col(Message.recallable))) if each.id not in queued]
     facts = [each for each in session.exec(select(Fact)) if each.id not in queued]
     owed = {(each.person_id, each.id) for each in messages} | {(facts_of(each.person_id), each.id) for each in facts}
-    with_words = set(session.exec(select(Posting.message_number).distinct()))
+    with_words = set(session.exec(select((WordVector if is_postgres(session) else Posting).message_number).distinct()))
     return Difference(
         in_sql=len(owed),
         without_vector=len(owed - in_index),

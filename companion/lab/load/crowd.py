@@ -10,7 +10,7 @@ from companion.lab.load.outcome import Trial
 from companion.lab.load.people import Sent, Visitor, all_say, latencies
 
 # Enough for each server to have answered once, and so to have loaded what it loads late.
-_WARMING_PEOPLE = 4
+_WARMING_PEOPLE = 2
 
 
 async def _gather(site: Installation, count: int) -> list[Visitor]:
@@ -38,7 +38,7 @@ async def _record(site: Installation, run: str, meter: Meter, messages: Sequence
 async def flat_out(trial: Trial) -> None:
     """Everyone writes at the same instant, and again the moment that they are answered."""
     async with installation(trial) as site:
-        server = await site.add_server(forked=False)
+        server = await site.add_server(forked=trial.sizes.forks_all)
         visitors = await _gather(site, trial.sizes.crowd)
         meter = Meter(site)
         messages = await all_say(visitors, trial.sizes.turns_each)

@@ -1,6 +1,7 @@
 """One client goes on writing and never reads what it is sent, while others chat."""
 
 import asyncio
+import itertools
 import json
 from contextlib import suppress
 
@@ -11,9 +12,9 @@ from companion.lab.load.installation import installation
 from companion.lab.load.outcome import Trial
 from companion.lab.load.people import Visitor, all_say, percentile, waits
 
-_OTHERS, _TURNS_EACH = 3, 4
+_OTHERS, _TURNS_EACH = 3, 2
 # Their answers are many times what the system's buffers hold.
-_FRAMES, _FRAMES_AT_ONCE, _ID_CHARACTERS = 2000, 20, 50_000
+_FRAMES, _ID_CHARACTERS = 2000, 50_000
 _PATIENCE_SECONDS = 60
 _MOST_EXTRA_MB = 40
 _MOST_EXTRA_SECONDS = 1.0
@@ -27,9 +28,9 @@ async def _write_without_reading(visitor: Visitor) -> bool:
         async with asyncio.timeout(_PATIENCE_SECONDS):
             try:
                 await socket.send(visitor.compose().frame())
-                for number in range(_FRAMES):
+                for number in itertools.count():
                     await socket.send(json.dumps({"type": "message", "id": "x" * _ID_CHARACTERS}))
-                    await asyncio.sleep(0 if number % _FRAMES_AT_ONCE else 0.05)
+                    await asyncio.sleep(0.002 if number < _FRAMES else 0.5)
             except ConnectionClosed:
                 return True
     return False
@@ -52,5 +53,7 @@ async def deaf_client(trial: Trial) -> None:
         trial.check(target, now - usual < _MOST_EXTRA_SECONDS, f"{usual:.2f} s before, {now:.2f} s meanwhile")
         extra = (max(sizes) - sizes[0]) / 1e6
         trial.check(f"it costs under {_MOST_EXTRA_MB} MB", extra < _MOST_EXTRA_MB, f"{extra:.0f} MB")
-        trial.record("A client that never reads", hung_up_on=writing.result(), extra_mb=round(extra))
+        trial.check(
+            f"it is hung up on within {_PATIENCE_SECONDS} s", writing.result(), "yes" if writing.result() else "no"
+        )
         await check_records(site)

@@ -61,7 +61,7 @@ async def idle(trial: Trial) -> None:
                 began = time.perf_counter()
                 right += await finds_own(site, account, said)
                 seconds.append(time.perf_counter() - began)
-            chat = await all_say(visitors[:_CHATTING_MEANWHILE], 2)
+            chat = await all_say(visitors[:_CHATTING_MEANWHILE])
             busy = _note(trial, f"and a search as each of {sizes.searches:,}, and some chat", server)
             still_open = sum(bool(each.socket and each.socket.state is State.OPEN) for each in visitors)
             await asyncio.gather(*(each.leave() for each in visitors))

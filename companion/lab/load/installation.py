@@ -62,9 +62,9 @@ class Installation:
         launch = command([str(chroma), "run", *flags], cwd=self._scratch)
         await self._launch(CHROMA, launch, f"http://127.0.0.1:{port}/api/v2/heartbeat").until_ready()
 
-    async def add_server(self, name: str = "server", *, forked: bool = True) -> Program:
+    async def add_server(self, name: str = "server", *, forked: bool = True, **options: object) -> Program:
         self.urls.append(url := f"http://127.0.0.1:{(port := free_port())}")
-        launch = companion("serve", self._variables(port=port), forked=forked)
+        launch = companion("serve", self._variables(port=port, **options), forked=forked)
         self._own.append(server := self._launch(name, launch, f"{url}/readyz"))
         await server.until_ready()
         return server
@@ -118,14 +118,15 @@ class Installation:
         return log
 
     def _launch(self, name: str, launch: Launch, health_url: str | None) -> Program:
-        self.programs[name] = program = Program(name, launch, self._log(name), partial(self._answers, health_url))
+        answers = partial(self._answers, health_url) if health_url else None
+        self.programs[name] = program = Program(name, launch, self._log(name), answers)
         program.launch()
         self._endings.push_async_callback(program.kill)
         return program
 
-    async def _answers(self, url: str | None) -> bool:
+    async def _answers(self, url: str) -> bool:
         with suppress(httpx.TransportError):
-            return url is None or (await self.http.get(url)).is_success
+            return (await self.http.get(url)).is_success
         return False
 
 

@@ -15,9 +15,9 @@ from companion.llm.prepare import prepare
 
 ENGINE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _PEOPLE = 4
-# A scripted turn takes about a second and a half, so a kill can fall on any step of it.
-_LONGEST_LIFE_SECONDS = 3
-_WHILE_IT_STARTS = 0.15
+# Longer than a scripted turn, so that a kill can fall on any step of one.
+_LONGEST_LIFE_SECONDS = 4
+_AGAIN_WHILE_IT_STARTS = 0.2
 
 
 class _Tally:
@@ -72,10 +72,12 @@ async def _kill_in_turn(site: Installation, victims: Sequence[Program], count: i
             await tally.before_kill(kind := victim.name.split()[0])
             await victim.kill()
             killed_at = time.monotonic()
-            victim.launch()
-            if len(victims) > 1 or chance.random() >= _WHILE_IT_STARTS:
-                await victim.until_ready()
-                tally.restarted(kind, killed_at)
+            if chance.random() < _AGAIN_WHILE_IT_STARTS:
+                victim.launch()
+                await asyncio.sleep(chance.random())
+                await victim.kill()
+            await victim.start()
+            tally.restarted(kind, killed_at)
     await check_jobs_finish(site)
     await check_records(site)
 
@@ -86,11 +88,14 @@ async def on_embedded_stores(trial: Trial) -> None:
 
 
 async def on_postgres(trial: Trial) -> None:
-    """Two servers and two workers. Whoever loses their server goes to the other."""
+    """Two servers, and two workers that do all of the jobs. Whoever loses their server goes to the other."""
     async with installation(trial, shared=True) as site:
         victims = []
         for number in (1, 2):
-            victims += [await site.add_server(f"server {number}"), await site.add_worker(f"worker {number}")]
+            victims += [
+                await site.add_server(f"server {number}", no_jobs=True),
+                await site.add_worker(f"worker {number}"),
+            ]
         await _kill_in_turn(site, victims, trial.sizes.postgres_kills)
 
 
@@ -104,7 +109,7 @@ async def of_the_engine(trial: Trial) -> None:
         server = await site.add_server()
         async with _amid_chat(site, people=1) as tally:
             for _ in range(trial.sizes.engine_kills):
-                await asyncio.sleep(trial.chance.uniform(0, 2 * _LONGEST_LIFE_SECONDS))
+                await asyncio.sleep(trial.chance.uniform(0, _LONGEST_LIFE_SECONDS))
                 await tally.before_kill("engine")
                 killed_at = time.monotonic()
                 await _kill_engine(server)

@@ -52,7 +52,7 @@ def _write(session: Session, histories: Sequence[tuple[Person, list[str]]]) -> l
 
 async def _fill(settings: Settings, count: int, with_tokens: int, seed: int) -> dict[Account, list[str]]:
     chance = random.Random(seed)
-    texts = chance.sample(script.troubles(), _DIFFERENT_TEXTS)
+    texts = chance.sample(script.troubles(), min(_DIFFERENT_TEXTS, 10 + count // 10))
     histories = [(nobody(), chance.sample(texts, FACTS_EACH + MESSAGES_EACH)) for _ in range(count)]
     services = Services(settings, DataFolder(settings), _ReusingEncoder())
     async with services.running(models=False, workers=[]):

@@ -63,7 +63,7 @@ async def check_recovery(site: Installation, visitors: Sequence[Visitor]) -> Non
 
 async def _outage(trial: Trial, part: str) -> None:
     async with installation(trial, shared=part != MODEL) as site:
-        await site.add_server()
+        await site.add_server(no_jobs=part != MODEL)
         if part != MODEL:
             await site.add_worker()
         visitors = site.visitors(await site.add_accounts(_PEOPLE))

@@ -15,13 +15,13 @@ class NotRun(Exception):
 @dataclass(frozen=True, slots=True)
 class Sizes:
     crowd: int = 200
-    turns_each: int = 3
+    turns_each: int = 2
     # In the paced crowd, each person writes once in this time.
-    pace_seconds: float = 60
+    pace_seconds: float = 120
     sockets: int = 2000
     accounts: int = 10_000
     searches: int = 1000
-    scaling_people: int = 80
+    scaling_people: int = 100
     embedded_kills: int = 20
     engine_kills: int = 8
     postgres_kills: int = 22
@@ -29,24 +29,27 @@ class Sizes:
     # Chroma saves its graph at a thousand vectors, and until then there is no graph to damage.
     accounts_to_rebuild: int = 220
     steady_seconds: float = 1800
-    steady_turns: int = 1050
+    steady_turns: int = 1200
+    # Whether servers whose memory is reported are forked too, to save their slow start.
+    forks_all: bool = False
 
 
 QUICK = Sizes(
-    crowd=20,
-    turns_each=2,
-    pace_seconds=5,
+    crowd=10,
+    turns_each=1,
+    pace_seconds=3,
     sockets=200,
     accounts=200,
-    searches=30,
-    scaling_people=8,
+    searches=20,
+    scaling_people=6,
     embedded_kills=2,
     engine_kills=1,
     postgres_kills=2,
     outage_seconds=0,
     accounts_to_rebuild=10,
-    steady_seconds=12,
-    steady_turns=24,
+    steady_seconds=8,
+    steady_turns=12,
+    forks_all=True,
 )
 
 

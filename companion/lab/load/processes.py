@@ -21,9 +21,11 @@ import psutil
 
 from companion.errors import SetupError
 
-# Most of a start goes on these imports. A process that is forked after them starts in a third of the time.
+# Nearly all of a start goes on these imports, so a process that is forked after them is up at once.
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["companion.signals.network", "companion.server.run", "chromadb", "langchain_openai"])
+FORKS.set_forkserver_preload(
+    ["companion.server.run", "chromadb", "langchain_openai", "openai.resources", "companion.lab.load.warm"]
+)
 
 _START_SECONDS, _STOP_SECONDS = 600, 40
 # Below the ports that the system hands out, so that none is taken while its program is down.
@@ -57,7 +59,7 @@ def command(arguments: Sequence[str], **options: Any) -> Launch:
 
 
 def companion(name: str, variables: Mapping[str, str], *, forked: bool) -> Launch:
-    """`companion NAME`. A forked one shares pages with its parent, so its memory must not be reported."""
+    """`companion NAME`. A forked one shares pages with its parent, so its memory reads too low."""
 
     def fork(log: Path) -> psutil.Process:
         child = FORKS.Process(target=_run_companion, args=(name, variables, log))
@@ -93,9 +95,10 @@ class Program:
         name: str,
         launch: Launch,
         log: Path,
-        answers: Callable[[], Awaitable[bool]],
+        answers: Callable[[], Awaitable[bool]] | None,
         stop_signal: signal.Signals = signal.SIGTERM,
     ) -> None:
+        """One that answers nothing is ready when it prints that it is."""
         self.name = name
         self.log = log
         self._launch = launch
@@ -109,14 +112,16 @@ class Program:
         return False
 
     def launch(self) -> None:
+        self._log_start = self.log.stat().st_size
         self.process = self._launch(self.log)
 
     async def until_ready(self) -> None:
         async def is_ready() -> bool:
+            said = self.log.read_bytes()[self._log_start :].decode(errors="replace")
             if not self.is_alive:
-                last_words = self.log.read_text(errors="replace").strip().rpartition("\n")[2]
+                last_words = said.strip().rpartition("\n")[2]
                 raise SetupError(f"The {self.name} ended by itself: {last_words}")
-            return await self._answers()
+            return await self._answers() if self._answers else "Ready" in said
 
         if not await within(_START_SECONDS, is_ready):
             raise SetupError(f"The {self.name} was not ready in {_START_SECONDS} seconds. See {self.log}.")

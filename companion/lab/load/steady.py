@@ -46,7 +46,7 @@ async def _bytes_stored(site: Installation) -> dict[str, int]:
 async def steady(trial: Trial) -> None:
     turns, seconds = trial.sizes.steady_turns, trial.sizes.steady_seconds
     async with installation(trial) as site:
-        server = await site.add_server(forked=False)
+        server = await site.add_server(forked=trial.sizes.forks_all)
         free = deque(site.visitors(await site.add_accounts(_PEOPLE)))
         await all_say(list(free)[:4])
         empty, samples = await _bytes_stored(site), list[Usage]()
