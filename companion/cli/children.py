@@ -24,12 +24,10 @@ _CLOSING_SECONDS = 15
 
 
 class Child:
-    def __init__(self, settings: Settings, listener: socket.socket, metrics_folder: str) -> None:
-        """The children add up their metrics in that folder."""
+    def __init__(self, settings: Settings, listener: socket.socket) -> None:
         self.has_been_ready = asyncio.Event()
         self._settings = settings
         self._listener = listener
-        self._metrics_folder = metrics_folder
 
     async def keep_running(self) -> None:
         """Raises if it refuses to start the first time, since then the settings are at fault."""
@@ -53,7 +51,6 @@ class Child:
         # As variables, where other accounts cannot read a password.
         given = self._settings.model_dump(mode="json", exclude_none=True)
         variables = {f"COMPANION_{name.upper()}": str(value) for name, value in given.items()}
-        variables["PROMETHEUS_MULTIPROC_DIR"] = self._metrics_folder
         port = self._listener.fileno()
         command = (sys.executable, "-m", "companion", "serve", "--listener", str(port))
         return await asyncio.create_subprocess_exec(

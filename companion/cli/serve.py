@@ -6,7 +6,6 @@ import socket
 import sys
 from argparse import Namespace
 from contextlib import ExitStack
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from companion.cli.children import READY, Child
@@ -64,6 +63,8 @@ async def _serve_alone(settings: Settings) -> None:
         say(f"Companion is at {server.url} and keeps its data in {settings.data}")
         if await _gets_ready(server.services, stop, show):
             if (await server.services.status()).state == "ready":
+                if runs_on := server.services.model.description:
+                    say(f"The model runs on {runs_on}.")
                 show(Progress("ready", f"at {server.url}"))
             else:
                 say(f"{settings.model} does not answer yet. Check its server, name and key. Messages will be kept.")
@@ -92,14 +93,15 @@ async def _serve_as_child(settings: Settings, listener: socket.socket) -> None:
 
 async def _serve_by_children(settings: Settings) -> None:
     from companion.server.listening import check_sharing, listen, url_of
+    from companion.server.metrics_folder import pooled_metrics
     from companion.store.folder import DataFolder
 
     folder = DataFolder(settings)
     check_sharing(settings, folder)
-    with listen(settings.host, settings.port) as listener, TemporaryDirectory() as metrics_folder:
+    with listen(settings.host, settings.port) as listener, pooled_metrics():
         folder.open_database().close()
         stop, url = _on_signals(), url_of(settings, listener)
-        children = [Child(settings, listener, metrics_folder) for _ in range(settings.workers)]
+        children = [Child(settings, listener) for _ in range(settings.workers)]
         say(f"Companion is at {url} with {len(children)} processes, and keeps its data in {settings.data}")
 
         async def announce() -> None:

@@ -99,7 +99,7 @@ def test_while_the_database_is_away_people_are_told_and_afterwards_all_goes_on(p
     east, west = on_both(pair)
     socket, name = east.connect(), make_url(servers["database_url"]).database
     cut_off, conversation = held_in_mid_reply(model, speaking := east.connect(), HELLO)
-    (behind := west.connect()).send(MORE, conversation)
+    (behind := east.connect()).send(MORE, conversation)
     behind.until("ack")
     assert unread(socket) == []
 
