@@ -1,15 +1,19 @@
-"""Checks on JSON from outside, shared by routes, the socket and file readers."""
+"""Checks on JSON and zips from outside, shared by routes, the socket and file readers."""
 
 import json
 import re
-from typing import Annotated, Any
+import zipfile
+from typing import IO, Annotated, Any
 
 from pydantic import BeforeValidator
 
-from companion.errors import BadInput
+from companion.errors import BadInput, TooLarge
 from companion.settings import MAX_JSON_DEPTH
 
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[\[\]{}]')
+# Parsed, an empty object takes twenty times its length, and a zip's entry ten.
+_MOST_STRINGS_AND_BRACKETS = 1_000_000
+_MOST_ZIP_LISTING_BYTES = 5_000_000
 LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -23,10 +27,22 @@ Text = Annotated[str, BeforeValidator(lambda value: storable(value) if isinstanc
 
 def check_depth(document: str) -> None:
     depth = 0
-    for token in _STRING_OR_BRACKET.finditer(document):
+    for count, token in enumerate(_STRING_OR_BRACKET.finditer(document), start=1):
         depth += (token[0] in "[{") - (token[0] in "]}")
         if depth > MAX_JSON_DEPTH:
             raise BadInput(f"JSON can be nested at most {MAX_JSON_DEPTH} deep.", code="too_deep")
+        if count > _MOST_STRINGS_AND_BRACKETS:
+            raise TooLarge(f"JSON can hold at most {_MOST_STRINGS_AND_BRACKETS:,} strings and brackets.")
+
+
+def open_zip(file: IO[bytes]) -> zipfile.ZipFile:
+    """zipfile loads the whole list of files at once, and has no public way to ask how long that is."""
+    end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+    if end and end[zipfile._ECD_SIZE] > _MOST_ZIP_LISTING_BYTES:  # type: ignore[attr-defined]
+        raise TooLarge(
+            f"The zip holds too many files: their list can be at most {_MOST_ZIP_LISTING_BYTES // 10**6} MB."
+        )
+    return zipfile.ZipFile(file)
 
 
 def parse_object(document: str) -> dict[str, Any]:

@@ -127,6 +127,8 @@ class Indexer:
 
     async def _update(self, ids: list[str]) -> None:
         """Index these as SQL has them now, which for a deleted one means removing it."""
+        # A message that is corrected twice has two jobs, and Chroma refuses a batch that repeats an id.
+        ids = list(dict.fromkeys(ids))
         await self.opened.wait()
         sources = await self._database.write(_index_words, ids)
         self.keeper.require_open()

@@ -1,6 +1,6 @@
 // The chat page, from first paint to an open conversation.
 import { showDisclosure } from "./account/disclosure.js";
-import { askToEnter } from "./account/entry.js";
+import { askToEnter, isResetLink } from "./account/entry.js";
 import { leave, loadPerson, takeFarewell, updatePerson } from "./account/session.js";
 import { Chat } from "./chat/chat.js";
 import { startMenu } from "./chat/menu.js";
@@ -29,12 +29,13 @@ showDisclosure(server);
 const farewell = takeFarewell();
 let entry = { minor: false };
 // Asking after a farewell, whatever the server says, keeps a refused socket from reloading in a loop.
-if (farewell || !server.signed_in) {
+if (farewell || !server.signed_in || isResetLink()) {
   tabStorage.clear({ except: [GUEST_PLAN, "country"] });
   if (farewell) mention(() => phrase(`farewell.${farewell}`));
   entry = await askToEnter(server);
 }
 
+addEventListener("hashchange", () => isResetLink() && location.reload());
 await untilItWorks(loadPerson).catch(() => leave());
 if (entry.minor) await updatePerson({ minor: true }).catch(() => mention(() => phrase("error.minor_not_saved")));
 

@@ -25,6 +25,8 @@ from companion.cli.arguments import (
 )
 from companion.cli.arguments.common import group
 from companion.errors import CompanionError
+from companion.logs import as_line, start_logging
+from companion.settings import load_settings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,19 +44,32 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _start_logging(arguments: argparse.Namespace) -> None:
+    """A command that runs unattended takes the log's flags. Any other reports to whoever ran it."""
+    if "log_format" in arguments:
+        settings = load_settings(log_format=arguments.log_format, log_level=arguments.log_level)
+        start_logging(settings.log_format, settings.log_level)
+    else:
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
+
+
+def _fail(cause: str) -> NoReturn:
+    sys.exit(as_line(f"companion: {cause}", logging.ERROR))
+
+
 def main() -> None:
     arguments = build_parser().parse_args()
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     module, function = arguments.runs.split(":")
     try:
+        _start_logging(arguments)
         asyncio.run(getattr(importlib.import_module(f"companion.cli.{module}"), function)(arguments))
     except CompanionError as error:
-        sys.exit(f"companion: {error}")
+        _fail(str(error))
     except BrokenPipeError:
         os._exit(1)
     except OSError as error:
         advice = " Free some space, then try again." if error.errno == errno.ENOSPC else ""
-        sys.exit(f"companion: {f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.{advice}")
+        _fail(f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}.{advice}")
     except KeyboardInterrupt:
         sys.exit(130)

@@ -4,6 +4,7 @@ import sys
 from argparse import Namespace
 
 from companion.hub import Progress
+from companion.logs import as_line
 from companion.settings import Settings, load_settings
 
 
@@ -12,7 +13,7 @@ def settings_from(arguments: Namespace) -> Settings:
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(as_line(text), file=sys.stderr, flush=True)
 
 
 class ProgressLine:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from companion.errors import BadInput, TooLarge
-from companion.inputs import check_depth
+from companion.inputs import check_depth, open_zip
 from companion.personas.cards import Json, as_json, data_of, in_spec, spec_of
 from companion.personas.images import BLANK, PNG, TEXT_CHUNKS, Image, as_image, read_chunks, write_chunks
 
@@ -76,7 +76,7 @@ def _check_path(name: str) -> str:
 
 def unzip(content: bytes) -> dict[str, bytes]:
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        with open_zip(io.BytesIO(content)) as archive:
             members = [each for each in archive.infolist() if not _check_path(each.filename).endswith("/")]
             if len(members) > _MOST_ASSETS:
                 raise TooLarge(f"A card can hold at most {_MOST_ASSETS:,} files.")

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
-from companion.errors import BadInput
+from companion.errors import BadInput, TooLarge
 from companion.inputs import Text, check_depth
 
 MOST_LORE_ENTRIES = 5000
@@ -18,9 +18,15 @@ MOST_NAME_CHARACTERS = 100
 # Twice a card's limit, since escapes make its text longer.
 _MOST_FILE_BYTES = 40_000_000
 
+# A string that is never closed takes all that follows, which would otherwise be searched again from each quote.
 _STRING_OR_COMMENT = re.compile(
-    r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{3,5}' r"|'''[\s\S]*?'{3,5}" r'|"(?:[^"\\\n]|\\.)*+"' r"|'[^'\n]*'|#.*"
+    r'"""(?:[^"\\]|\\[\s\S]|"(?!""))*+"{3,5}'
+    r"|'''[\s\S]*?'{3,5}"
+    r'|"(?!"")(?:[^"\\\n]|\\.)*+"'
+    r"|'(?!'')[^'\n]*'|#.*|(?P<unclosed>[\"'][\s\S]*)"
 )
+# tomllib's memory grows with the square of a key's parts.
+_LONG_DOTTED_KEY = re.compile(r"(?:\.[\w \t-]*+){20}")
 _POSITION = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _NEEDS_ESCAPES = re.compile(r"'''|[\x00-\x08\x0b-\x1f\x7f]")
 
@@ -36,7 +42,7 @@ class BrokenPersona(BadInput):
 def _json_object(text: str) -> str:
     try:
         check_depth(text)
-    except BadInput as error:
+    except (BadInput, TooLarge) as error:
         raise ValueError(str(error)) from None
     if text and not isinstance(json.loads(text), dict):
         raise ValueError("it must be a JSON object")
@@ -92,6 +98,8 @@ def read_source(path: Path) -> str:
 
 
 def parse_file(source: str, origin: str) -> PersonaFile:
+    if key := _LONG_DOTTED_KEY.search(_skeleton(source)):
+        raise BrokenPersona(origin, key.string.count("\n", 0, key.start()) + 1, "A key is nested too deep.")
     try:
         file = PersonaFile.model_validate(tomllib.loads(source))
     except ValidationError as error:
@@ -128,7 +136,7 @@ def _cause(problem: Any) -> str:
 
 def _skeleton(source: str) -> str:
     """The same lines, without the strings and comments in which anything could look like a key."""
-    return _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), source)
+    return _STRING_OR_COMMENT.sub(lambda found: '"' if found["unclosed"] else "\n" * found[0].count("\n"), source)
 
 
 def line_of(source: str, location: Sequence[str | int]) -> int:

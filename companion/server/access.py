@@ -8,7 +8,7 @@ from starlette.requests import HTTPConnection
 
 from companion.chat.desk import Desk
 from companion.chat.services import Services
-from companion.errors import NotAllowed, NotSignedIn
+from companion.errors import CompanionError, NotAllowed, NotSignedIn
 from companion.store.tables import Person, Role
 
 COOKIE = "companion_token"
@@ -41,7 +41,10 @@ def region_of(connection: HTTPConnection) -> str | None:
 
 
 async def _person(connection: HTTPConnection, services: TheServices) -> Person:
-    return await services.accounts.holder_of(token_of(connection))
+    person = await services.accounts.holder_of(token_of(connection))
+    # For the request's line in the log.
+    connection.state.person_id = person.id
+    return person
 
 
 async def _person_if_any(connection: HTTPConnection, services: TheServices) -> Person | None:
@@ -51,8 +54,17 @@ async def _person_if_any(connection: HTTPConnection, services: TheServices) -> P
         return None
 
 
+async def _person_if_known(connection: HTTPConnection, services: TheServices) -> Person | None:
+    try:
+        return await _person(connection, services)
+    except CompanionError:
+        return None
+
+
 Me = Annotated[Person, Depends(_person)]
 MaybeMe = Annotated[Person | None, Depends(_person_if_any)]
+# For what must work while the database is down.
+MeIfKnown = Annotated[Person | None, Depends(_person_if_known)]
 
 
 async def require_operator(person: Me) -> None:

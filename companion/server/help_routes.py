@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from companion.inputs import Text
 from companion.safety.lines import Resource
-from companion.server.access import MaybeMe, Me, TheServices, region_of
+from companion.server.access import Me, MeIfKnown, TheServices, region_of
 
 router = APIRouter(prefix="/api")
 
@@ -34,7 +34,7 @@ class SafetyPlan(BaseModel):
 
 @router.get("/help")
 async def show_help(
-    me: MaybeMe, services: TheServices, request: Request, language: str = "en", country: str = ""
+    me: MeIfKnown, services: TheServices, request: Request, language: str = "en", country: str = ""
 ) -> Help:
     lines = services.lines
     chosen = lines.country_for(country.upper()[:2] or (me.country if me else None), region_of(request))

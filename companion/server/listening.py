@@ -26,7 +26,7 @@ def check_sharing(settings: Settings, folder: DataFolder) -> None:
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
+        listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
         )
     except OSError as error:
@@ -36,6 +36,9 @@ def listen(host: str, port: int) -> socket.socket:
             ) from None
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise SetupError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --host or --port.") from None
+    # Connections inherit it. asyncio sets it only on its own listeners, and without it an answer can stall for 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def url_of(settings: Settings, listener: socket.socket) -> str:

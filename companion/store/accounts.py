@@ -1,73 +1,88 @@
-"""People, their passwords, tokens and invitations. Secrets are stored only as hashes."""
+"""People, their passwords and their tokens."""
 
-import asyncio
-import hashlib
 import secrets
 import unicodedata
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import Any
 
-from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
+from sqlalchemy.exc import IntegrityError
 from sqlmodel import Session, col, delete, select
 
-from companion.errors import BadInput, Conflict, NotAllowed, NotSignedIn
+from companion.errors import BadInput, Conflict, NotAllowed, NotFound, NotSignedIn
+from companion.store import invitations, passwords
 from companion.store.database import Database
-from companion.store.tables import Invitation, Person, Role, Token, now
+from companion.store.passwords import digest
+from companion.store.tables import PasswordReset, Person, Role, Token, now
 
 TOKEN_LIFETIME = timedelta(days=90)
-INVITATION_LIFETIME = timedelta(days=14)
-
-_hasher = PasswordHasher()
-# Each hash takes 64 MB, so a crowd at the door must not all hash at once.
-_hashing = ThreadPoolExecutor(1, "argon2")
 
 
 def fold(name: str) -> str:
     return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def _matches(password_hash: str | None, password: str) -> bool:
-    if password_hash is None:
-        _hasher.hash(password)  # An unknown name takes as long as a wrong password.
-        return False
-    try:
-        return _hasher.verify(password_hash, password)
-    except VerificationError:
-        return False
-
-
 def named(session: Session, name: str) -> Person | None:
     return session.exec(select(Person).where(Person.folded_name == fold(name))).first()
 
 
-def _add(session: Session, person: Person, invitation: str | None) -> None:
-    if invitation is not None:
-        found = session.get(Invitation, _digest(invitation.strip()))
-        if not found or found.expires_at < now():
-            raise NotAllowed("Signing up here needs an unused invitation from the operator.", code="invitation_needed")
-        session.delete(found)
-    if named(session, person.name):
-        raise Conflict("That name is taken. Choose another.", code="name_taken")
-    session.add(person)
-
-
-def _holder(session: Session, token: str) -> Person:
-    query = select(Person).join(Token).where(Token.digest == _digest(token), Token.expires_at > now())
-    if person := session.exec(query).first():
+def require_named(session: Session, name: str) -> Person:
+    if person := named(session, name):
         return person
-    raise NotSignedIn("Please log in.")
+    raise NotFound(f"There is no account named {name}. Check --data, or create it with `companion user add`.")
 
 
 def require_person(session: Session, person_id: str) -> Person:
     if person := session.get(Person, person_id):
         return person
     raise NotSignedIn("This account no longer exists.")
+
+
+def shut_out(session: Session, person_id: str, but_token: str = "") -> None:
+    session.exec(delete(Token).where(col(Token.person_id) == person_id, col(Token.digest) != digest(but_token)))
+    session.exec(delete(PasswordReset).where(col(PasswordReset.person_id) == person_id))
+
+
+def _add(session: Session, person: Person, invitation: str | None) -> None:
+    if invitation is not None:
+        invitations.use(session, invitation)
+    session.add(person)
+    try:
+        session.flush()
+    except IntegrityError:
+        raise Conflict("That name is taken. Choose another.", code="name_taken") from None
+
+
+def _holder(session: Session, token: str) -> Person | None:
+    query = select(Person).join(Token).where(Token.digest == digest(token), Token.expires_at > now())
+    return session.exec(query.where(col(Person.disabled_at).is_(None))).first()
+
+
+def _as_checked(session: Session, checked: Person) -> Person:
+    """A hash takes a while, and the account may have changed meanwhile."""
+    person = session.get(Person, checked.id)
+    if not person or person.password_hash != checked.password_hash:
+        raise NotSignedIn("That name and password do not match.", code="bad_login")
+    if person.disabled_at:
+        raise NotAllowed("This account is disabled. Ask the operator of this server.", code="account_disabled")
+    return person
+
+
+def _replace_password(session: Session, checked: Person, password_hash: str, but_token: str) -> Person:
+    person = _as_checked(session, checked)
+    person.password_hash = password_hash
+    shut_out(session, person.id, but_token)
+    return person
+
+
+def _owner_of_reset(session: Session, code: str) -> Person:
+    query = select(Person).join(PasswordReset).where(PasswordReset.digest == digest(code.strip()))
+    if person := session.exec(query.where(PasswordReset.expires_at > now())).first():
+        return person
+    raise NotAllowed("That code is wrong, used or out of date. Ask the operator for another.", code="bad_reset_code")
+
+
+def _redeem(session: Session, code: str, password_hash: str) -> Person:
+    return _replace_password(session, _owner_of_reset(session, code), password_hash, "")
 
 
 class Accounts:
@@ -79,45 +94,53 @@ class Accounts:
         name = name.strip()
         if not 1 <= len(name) <= 64 or not name.isprintable():
             raise BadInput("A name is 1 to 64 printable characters.", code="bad_name")
-        if not 8 <= len(password) <= 1024:
-            raise BadInput("A password is 8 to 1,024 characters.", code="weak_password")
-        password_hash = await asyncio.wrap_future(_hashing.submit(_hasher.hash, password))
-        person = Person(name=name, folded_name=fold(name), password_hash=password_hash, role=role)
+        person = Person(name=name, folded_name=fold(name), password_hash=await passwords.hash_new(password), role=role)
         await self._database.write(_add, person, invitation)
         return person
 
     async def check_password(self, name: str, password: str) -> Person:
         person = await self._database.read(named, name)
-        matches = await asyncio.wrap_future(
-            _hashing.submit(_matches, person.password_hash if person else None, password)
-        )
-        if not person or not matches:
+        if not await passwords.matches(person.password_hash if person else None, password) or not person:
             raise NotSignedIn("That name and password do not match.", code="bad_login")
         return person
+
+    async def confirm_password(self, person: Person, password: str) -> None:
+        if not await passwords.matches(person.password_hash, password):
+            raise NotAllowed("That is not the current password.", code="wrong_password")
+
+    async def change_password(self, person: Person, new: str, token: str) -> None:
+        """Every token but this one is revoked."""
+        await self._database.write(_replace_password, person, await passwords.hash_new(new), token)
+
+    async def reset_password(self, code: str, new: str) -> Person:
+        """The code is used up, and every token is revoked."""
+        # First, so that a wrong code costs no hash.
+        await self._database.read(_owner_of_reset, code)
+        return await self._database.write(_redeem, code, await passwords.hash_new(new))
 
     async def issue_token(self, person: Person) -> str:
         token = secrets.token_urlsafe(32)
 
         def store(session: Session) -> None:
+            _as_checked(session, person)
             session.exec(delete(Token).where(col(Token.person_id) == person.id, col(Token.expires_at) < now()))
-            session.add(Token(digest=_digest(token), person_id=person.id, expires_at=now() + TOKEN_LIFETIME))
+            session.add(Token(digest=digest(token), person_id=person.id, expires_at=now() + TOKEN_LIFETIME))
 
         await self._database.write(store)
         return token
 
     async def holder_of(self, token: str) -> Person:
-        return await self._database.read(_holder, token)
+        if token and (person := await self._database.read(_holder, token)):
+            return person
+        raise NotSignedIn("Please log in.")
 
     async def revoke(self, token: str) -> None:
         await self._database.write(
-            lambda session: session.exec(delete(Token).where(col(Token.digest) == _digest(token)))
+            lambda session: session.exec(delete(Token).where(col(Token.digest) == digest(token)))
         )
 
     async def invite(self) -> str:
-        code = secrets.token_urlsafe(16)
-        invitation = Invitation(digest=_digest(code), expires_at=now() + INVITATION_LIFETIME)
-        await self._database.write(lambda session: session.add(invitation))
-        return code
+        return (await self._database.write(invitations.issue)).code
 
     async def change(self, person_id: str, **fields: Any) -> Person:
         return await self._database.write(lambda session: require_person(session, person_id).sqlmodel_update(fields))

@@ -145,10 +145,14 @@ class Archive:
     def _take_fact(self, fact: FactRecord, where: str) -> None:
         # A fact names itself when the one that replaced it was forgotten.
         later = successor = None if fact.superseded_by == fact.id else fact.superseded_by
+        passed = []
         while later not in (None, fact.id):
+            passed.append(later)
             later = (self._spool.execute("SELECT successor FROM fact WHERE id = ?", [later]).fetchone() or [None])[0]
         if later:
             raise broken(where, "this fact and others supersede each other in a circle.")
+        # Each now points to the end of the chain, so that a long one is not walked again and again.
+        self._spool.executemany("UPDATE fact SET successor = ? WHERE id = ?", ((passed[-1], id) for id in passed[:-1]))
         self._spool.execute("INSERT INTO fact VALUES (?, ?)", (fact.id, successor))
         fact.sources = [origin for id in fact.sources if (origin := self._origin(id))]
         self._keep("fact", fact)

@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import ijson
 
+from companion.inputs import open_zip
 from companion.memory.transfer.source import NOBODYS_ROLES, Said, Text, broken, check_size, too_deep, words_of
 from companion.settings import MAX_JSON_DEPTH
 
@@ -144,7 +145,7 @@ def read_json(text: Text, spool: sqlite3.Connection) -> Iterator[Said]:
 
 def read_zip(file: IO[bytes], spool: sqlite3.Connection) -> Iterator[Said]:
     try:
-        with zipfile.ZipFile(file) as archive:
+        with open_zip(file) as archive:
             # No more of a member is unpacked than it declares.
             check_size(sum(each.file_size for each in archive.infolist()))
             members = [each for each in archive.infolist() if _MEMBER.fullmatch(each.filename)]

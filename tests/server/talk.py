@@ -1,5 +1,7 @@
 """Plain lines that the gate has no reason to touch, and ways to look at what came back."""
 
+from companion.store import accounts
+
 HELLO = "I went to the market this morning."
 OPENING = "That sounds like a nice morning."
 QUESTION = "What did you buy?"
@@ -41,3 +43,7 @@ def problem(response):
     body = response.json()
     assert list(body) == ["error"] and list(body["error"]) == ["code", "message"] and body["error"]["message"], body
     return response.status_code, body["error"]["code"]
+
+
+def id_of(server, name):
+    return server.run(server.services.database.read(accounts.require_named, name)).id

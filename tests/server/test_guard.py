@@ -7,8 +7,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from companion.server.account_routes import signup_is_open
-from companion.server.guard import Guard
+from companion.server.guard import Guard, is_private_to_this_machine
 from companion.settings import load_settings
 from tests.server.talk import problem, unread
 
@@ -52,7 +51,7 @@ async def test_an_exposed_server_answers_to_its_own_names_and_closes_signup(sett
     settings = load_settings(**settings)
     async with httpx.AsyncClient(transport=httpx.ASGITransport(Guard(app, settings))) as client:
         assert (await client.get("http://localhost/", headers=headers)).status_code == status
-    assert not signup_is_open(settings)
+    assert not is_private_to_this_machine(settings)
 
 
 def test_pages_answers_and_refusals_all_carry_a_strict_content_security_policy(sam):

@@ -1,66 +1,70 @@
-"""Routes are taken from the OpenAPI description, so that a new one is checked without being listed here."""
+"""Every route against every role, and against another person's ids."""
 
 import re
 
 import httpx
-from sqlmodel import select
+from fastapi.routing import iter_route_contexts
 
-from companion.store.tables import Fact, Person
-from tests.server.talk import CRISIS, HELLO, MORE, REPLY, problem, said
-
-PUBLIC = {"/healthz", "/readyz", "/metrics", "/api/status", "/api/help", "/api/signup", "/api/login", "/api/logout"}
-
-
-def routes(server):
-    paths = httpx.get(f"{server.url}/openapi.json", timeout=60).json()["paths"]
-    return [(method.upper(), path) for path, methods in paths.items() for method in methods]
+from companion.server.app import build_app
+from companion.store import administration
+from tests.review.turns import add_turn, write
+from tests.server.rules import EVERYONE, FOR_THE_OWNER, LEAVING, RULES, SIGNED_IN, listed
+from tests.server.talk import CRISIS, HELLO, MORE, REPLY, id_of, problem, unread
 
 
-def test_every_route_but_the_public_ones_needs_a_token(server):
-    private = [(method, path) for method, path in routes(server) if path not in PUBLIC]
-    assert ("GET", "/api/conversations") in private
-    with httpx.Client(base_url=server.url, headers={"Authorization": "Bearer made-up"}) as stranger:
-        for method, path in private:
-            assert problem(stranger.request(method, re.sub(r"{\w+}", "x", path))) == (401, "not_signed_in"), path
+def test_every_route_has_a_rule_and_every_role_gets_what_the_rule_says(start_server):
+    server = start_server(allowed_hosts="companion.example")
+    described = httpx.get(f"{server.url}/openapi.json", timeout=60).json()["paths"]
+    routes = {f"{method.upper()} {path}" for path, methods in described.items() for method in methods}
+    served = list(iter_route_contexts(build_app(server.services).routes))
+    routes |= {f"{method} {each.path}" for each in served for method in each.methods or () if method != "HEAD"}
+    assert routes == RULES.keys()
+    assert {each.path for each in served if not each.methods} == {"/ws/chat", "/static"}
+
+    visitors = {role: server.visitor(role, role) for role in SIGNED_IN}
+    visitors["disabled"] = server.visitor("disabled", "admin")
+    write(server, administration.disable, id_of(server, "disabled"))
+    for role in EVERYONE:
+        headers = visitors[role].headers if role in visitors else {"Authorization": "Bearer made-up"}
+        refusal = (403, "not_allowed") if role in SIGNED_IN else (401, "not_signed_in")
+        socket = visitors["user"].connect(**headers)
+        assert unread(socket) == [] if role in SIGNED_IN else socket.receive()["code"] == "not_signed_in"
+        with httpx.Client(base_url=server.url, headers=headers, timeout=60) as client:
+            for route in [*sorted(routes - set(LEAVING)), *LEAVING]:
+                answer = client.request(*re.sub(r"{\w+}", "x", route).split())
+                if role in RULES[route]:
+                    assert answer.status_code in (200, 400, 404, 422), (role, route, answer.text)
+                else:
+                    assert problem(answer) == refusal, (role, route)
 
 
-def test_another_persons_ids_answer_404_on_every_route_even_to_an_admin(server, model, sam):
-    def add_fact(session):
-        fact = Fact(person_id=session.exec(select(Person.id)).one(), text="Shops at the market.")
-        session.add(fact)
-        return fact.id
+def test_another_persons_ids_answer_404_to_every_role_and_work_for_their_owner(backend, start_server):
+    server = start_server(**backend)
+    sam, owned = server.visitor("sam"), listed(FOR_THE_OWNER)
+    with_an_id = {route for route, roles in RULES.items() if "_id}" in route and "user" in roles}
+    assert with_an_id == set(owned)
 
-    model.will_say(REPLY)
-    turn = sam.turn(HELLO)
-    ids = {
-        "conversation_id": sam.conversation,
-        "message_id": sam.messages()[0]["id"],
-        "turn_id": turn["turn"],
-        "fact_id": server.run(server.services.database.write(add_fact)),
-    }
-    ids["memory_id"] = ids["fact_id"]
-    admin = server.visitor("ada", "admin")
-    owned = [(method, path) for method, path in routes(server) if "{" in path and "/review/" not in path]
-    assert len(owned) >= 5
-    for method, path in owned:
-        body = None if method in ("GET", "DELETE") else {"text": MORE}
-        assert problem(admin.http.request(method, path.format(**ids), json=body)) == (404, "not_found"), (method, path)
-    assert admin.http.get("/api/memory/messages", params={"before": ids["message_id"]}).status_code == 404
-    assert admin.get("/api/conversations") == {"conversations": []}
+    turn = add_turn(server)
+    fact = sam.http.post("/api/memory", json={"text": "Shops at the market."}).json()["id"]
+    ids = {"conversation_id": turn.conversation_id, "message_id": turn.message_id, "turn_id": turn.id}
+    ids |= {"fact_id": fact, "memory_id": fact}
+    calls = [route.format(**ids).split() for route in owned]
+    hidden = [("GET", f"/api/memory/messages?before={turn.message_id}"), ("DELETE", f"/api/memory/{turn.reply_id}")]
+    sam.wait_for_memory("pending")
+    before = sam.http.get("/api/export").text.splitlines()[1:]
 
-    admin.conversation = sam.conversation
-    assert [frame["code"] for frame in admin.say(MORE)] == ["not_found"]
-    assert said(sam) == [HELLO, REPLY]
+    for role in SIGNED_IN:
+        other = server.visitor(role, role)
+        for method, path in [*calls, *hidden]:
+            assert problem(other.http.request(method, path, json={"text": MORE})) == (404, "not_found"), (role, path)
+        other.conversation = turn.conversation_id
+        assert [frame["code"] for frame in other.say(MORE)] == ["not_found"]
+        for path in ("conversations", "memory", "memory/messages", "memory/search?q=sourdough market", "export"):
+            assert not re.search("sourdough|market", other.http.get(f"/api/{path}").raise_for_status().text)
+    assert sam.http.get("/api/export").text.splitlines()[1:] == before
 
-
-def test_the_review_routes_are_for_operators_and_admins(server):
-    review = [(method, re.sub(r"{\w+}", "x", path)) for method, path in routes(server) if "/review/" in path]
-    assert len(review) >= 2
-    for role in ("user", "developer"):
-        visitor = server.visitor(role, role)
-        assert {problem(visitor.http.request(*route)) for route in review} == {(403, "not_allowed")}
-    for role in ("operator", "admin"):
-        assert server.visitor(role, role).get("/api/review/queue") == {"items": []}
+    for method, path in calls:
+        assert sam.http.request(method, path, json={"text": MORE}).status_code == 200, (method, path)
 
 
 def test_an_operator_reads_a_flagged_turn_and_no_word_of_an_unflagged_one(server, model, sam):

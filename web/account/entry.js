@@ -1,4 +1,4 @@
-// The form that signs up or logs in.
+// The form that signs up, logs in, or sets a new password with a reset code.
 import { api, ApiError } from "../common/api.js";
 import { byId } from "../common/dom.js";
 import { explain, onLanguageChange, setPhrase } from "../common/language.js";
@@ -6,38 +6,44 @@ import { deviceStorage } from "../common/storage.js";
 
 const form = byId("entry");
 const submit = byId("entry-submit");
-const [name, password, invitation] = ["name", "password", "invitation"].map((field) => byId(`entry-${field}`));
+const fields = ["name", "password", "invitation", "code"].map((field) => byId(`entry-${field}`));
+const [name, password, invitation, resetCode] = fields;
 const FIELD_AT_FAULT = {
   name_taken: name,
   bad_name: name,
   weak_password: password,
   bad_login: password,
   invitation_needed: invitation,
+  bad_reset_code: resetCode,
 };
+const OTHER_MODE = { signUp: "logIn", logIn: "signUp", reset: "logIn" };
 
-let signingUp = true;
+let mode = "signUp";
 let byInvitation = false;
 let problem = null;
 
 function render() {
-  const [mode, otherMode] = signingUp ? ["signUp", "logIn"] : ["logIn", "signUp"];
   setPhrase(byId("entry-title"), `entry.${mode}.title`);
   setPhrase(submit, `entry.${mode}.action`);
   setPhrase(byId("entry-question"), `entry.${mode}.question`);
-  setPhrase(byId("entry-switch"), `entry.${otherMode}.action`);
-  for (const part of form.querySelectorAll("[data-sign-up]")) part.hidden = !signingUp;
-  byId("invitation-field").hidden = !(signingUp && byInvitation);
-  password.autocomplete = signingUp ? "new-password" : "current-password";
+  setPhrase(byId("entry-switch"), `entry.${OTHER_MODE[mode]}.action`);
+  setPhrase(byId("password-label"), mode === "reset" ? "password.new" : "entry.password");
+  for (const part of form.querySelectorAll("[data-sign-up]")) part.hidden = mode !== "signUp";
+  byId("invitation-field").hidden = !(mode === "signUp" && byInvitation);
+  byId("name-field").hidden = mode === "reset";
+  byId("reset-field").hidden = mode !== "reset";
+  byId("password-hint").hidden = mode === "logIn";
+  byId("entry-forgot").hidden = mode !== "logIn";
+  password.autocomplete = mode === "logIn" ? "current-password" : "new-password";
 
   byId("entry-problem").textContent = problem ? explain(problem) : "";
-  for (const field of [name, password, invitation]) {
-    field.setAttribute("aria-invalid", field === FIELD_AT_FAULT[problem?.code]);
-  }
+  for (const field of fields) field.setAttribute("aria-invalid", field === FIELD_AT_FAULT[problem?.code]);
 }
 
 function sendCredentials() {
   const credentials = { name: name.value.trim(), password: password.value };
-  if (!signingUp) return api.post("/login", credentials);
+  if (mode === "logIn") return api.post("/login", credentials);
+  if (mode === "reset") return api.post("/password/reset", { code: resetCode.value.trim(), password: password.value });
 
   if (!credentials.name || [...credentials.name].length > 64) throw new ApiError(0, { code: "bad_name" });
   if ([...credentials.password].length < 8) throw new ApiError(0, { code: "weak_password" });
@@ -61,28 +67,32 @@ async function tryToEnter() {
   }
 }
 
-function readInvitation() {
-  const code = new URLSearchParams(location.hash.slice(1)).get("invitation");
-  if (code) {
-    invitation.value = code;
-    signingUp = true;
-  }
+function switchTo(chosen) {
+  mode = chosen;
+  problem = null;
+  render();
+  (mode === "reset" ? resetCode : name).focus();
+}
+
+// A code comes after the #, which no browser sends, so it is in no server's or proxy's log.
+const codeInAddress = (kind) => new URLSearchParams(location.hash.slice(1)).get(kind);
+export const isResetLink = () => Boolean(codeInAddress("reset"));
+
+function readAddress() {
+  if (codeInAddress("invitation")) [mode, invitation.value] = ["signUp", codeInAddress("invitation")];
+  if (isResetLink()) [mode, resetCode.value] = ["reset", codeInAddress("reset")];
   render();
 }
 
 /** Show the form, and resolve once the person is in, with whether they said they are under 18. */
 export function askToEnter(server) {
   byInvitation = server.signup === "invitation";
-  signingUp = !deviceStorage.get("returning");
-  readInvitation();
-  addEventListener("hashchange", readInvitation);
+  mode = deviceStorage.get("returning") ? "logIn" : "signUp";
+  readAddress();
+  addEventListener("hashchange", readAddress);
   onLanguageChange(render);
-  byId("entry-switch").addEventListener("click", () => {
-    signingUp = !signingUp;
-    problem = null;
-    render();
-    name.focus();
-  });
+  byId("entry-switch").addEventListener("click", () => switchTo(OTHER_MODE[mode]));
+  byId("entry-forgot").firstElementChild.addEventListener("click", () => switchTo("reset"));
   byId("welcome").hidden = false;
 
   return new Promise((resolve) => {
@@ -90,8 +100,8 @@ export function askToEnter(server) {
       event.preventDefault();
       if (!(await tryToEnter())) return;
       deviceStorage.set("returning", true);
-      if (location.hash.includes("invitation=")) history.replaceState(null, "", location.pathname);
-      const minor = signingUp && byId("entry-minor").checked;
+      if (codeInAddress("invitation") || isResetLink()) history.replaceState(null, "", location.pathname);
+      const minor = mode === "signUp" && byId("entry-minor").checked;
       byId("welcome").hidden = true;
       form.reset();
       resolve({ minor });

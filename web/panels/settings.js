@@ -1,3 +1,4 @@
+import { startPasswordForm } from "../account/password.js";
 import { currentPerson, erasePerson, leave, loadPerson, updatePerson } from "../account/session.js";
 import { api } from "../common/api.js";
 import { confirmed, openPanel } from "../common/dialogs.js";
@@ -70,4 +71,5 @@ export function startSettings() {
   callMe.addEventListener("change", saving(() => ({ call_me: callMe.value.trim() || null })));
   byId("log-out").addEventListener("click", reportingFailure(logOut));
   byId("erase").addEventListener("click", reportingFailure(erase));
+  startPasswordForm(dialog);
 }

@@ -1,0 +1,59 @@
+"""Codes that each let one person sign up. A code is shown once, and afterwards known by the start of its digest."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import ColumnElement
+from sqlmodel import Session, col, delete, func, select
+
+from companion.errors import BadInput, NotAllowed, NotFound
+from companion.store.passwords import digest
+from companion.store.tables import Invitation, now
+
+USUAL_DAYS = 14
+MOST_DAYS = 365
+MOST_NOTE_CHARACTERS = 100
+_ID_CHARACTERS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Unused:
+    id: str
+    note: str
+    expires_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Issued(Unused):
+    code: str
+
+
+def issue(session: Session, days: int = USUAL_DAYS, note: str = "") -> Issued:
+    if not 1 <= days <= MOST_DAYS:
+        raise BadInput(f"An invitation lasts 1 to {MOST_DAYS} days.")
+    if len(note) > MOST_NOTE_CHARACTERS or not note.isprintable():
+        raise BadInput(f"A note is at most {MOST_NOTE_CHARACTERS} printable characters.")
+    session.exec(delete(Invitation).where(col(Invitation.expires_at) <= now()))
+    code = secrets.token_urlsafe(16)
+    session.add(row := Invitation(digest=digest(code), note=note, expires_at=now() + timedelta(days=days)))
+    return Issued(row.digest[:_ID_CHARACTERS], note, row.expires_at, code)
+
+
+def unused(session: Session) -> list[Unused]:
+    rows = session.exec(select(Invitation).where(Invitation.expires_at > now()).order_by(col(Invitation.expires_at)))
+    return [Unused(row.digest[:_ID_CHARACTERS], row.note, row.expires_at) for row in rows]
+
+
+def revoke(session: Session, invitation_id: str) -> None:
+    if not _take(session, func.substr(Invitation.digest, 1, _ID_CHARACTERS) == invitation_id):
+        raise NotFound("There is no unused invitation with that id.")
+
+
+def use(session: Session, code: str) -> None:
+    if not _take(session, col(Invitation.digest) == digest(code.strip())):
+        raise NotAllowed("Signing up here needs an unused invitation from the operator.", code="invitation_needed")
+
+
+def _take(session: Session, chosen: ColumnElement[bool]) -> bool:
+    return bool(session.exec(delete(Invitation).where(chosen, col(Invitation.expires_at) > now())).rowcount)
