@@ -20,9 +20,11 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
+from sqlmodel import select
 
 from companion.errors import BadInput, TooLarge
 from companion.store.backup import rows, schema
+from companion.store.shared_tables import SharedFile
 from companion.store.tables import now
 
 VERSION = 1
@@ -56,9 +58,22 @@ class Manifest(BaseModel):
     files: list[str]
 
 
-def is_backup(file: IO[bytes]) -> bool:
+def _is_marked(file: IO[bytes]) -> bool:
     file.seek(_FIRST_NAME_AT)
     return file.read(len(_MARK)) == _MARK.encode()
+
+
+def is_backup(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _is_marked(file)
+
+
+def _shared_files(snapshot: Connection, revision: str) -> Iterator[tuple[str, bytes | None]]:
+    """On PostgreSQL these are the truth, and a data folder may be behind. One with no content has been deleted."""
+    if SharedFile.__tablename__ in schema.all_tables_at(revision):
+        query = select(SharedFile.folder, SharedFile.path, SharedFile.content).execution_options(yield_per=1)
+        for folder, path, content in snapshot.execute(query):
+            yield f"{'personas' if folder == 'personas' else 'data'}/{path}", content
 
 
 def write_backup(file: IO[bytes], snapshot: Connection, revision: str, files: Iterable[tuple[str, Path]]) -> Manifest:
@@ -72,10 +87,17 @@ def write_backup(file: IO[bytes], snapshot: Connection, revision: str, files: It
                     if member.write(f"{json.dumps(row, ensure_ascii=False)}\n".encode()) > _MOST_LINE_BYTES:
                         raise TooLarge(f"A row of {name} is over {_MOST_LINE_BYTES >> 20} MB, too large to back up.")
                     contents.rows += 1
+        shared = set()
+        for name, content in _shared_files(snapshot, revision):
+            shared.add(name)
+            if content is not None:
+                archive.writestr(name, content)
+                manifest.files.append(name)
         # After the rows, so that every persona version that they name is there.
         for name, path in files:
-            archive.write(path, name)
-            manifest.files.append(name)
+            if name not in shared:
+                archive.write(path, name)
+                manifest.files.append(name)
         archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 
@@ -88,7 +110,7 @@ class Backup:
         newer = BadInput(f"{name} was written by a newer Companion. Nothing was changed. Upgrade, then restore it.")
         if not file.seekable():
             raise BadInput("A pipe cannot be restored. Save it as a file first.")
-        if not is_backup(file):
+        if not _is_marked(file):
             raise BadInput(f"{name} is not a file that `companion backup` wrote. Nothing was changed.")
         with self._reading():
             self._archive = ZipFile(file)

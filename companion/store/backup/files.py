@@ -14,18 +14,13 @@ from companion.store.backup.file import Backup, is_backup
 UPGRADE_BACKUPS = "before-upgrade"
 _STAGE = ".restoring"
 # At any depth.
-_PASSING = ("lock", "*.lock", "*.partial", ".git", "lost+found", _STAGE)
+_PASSING = ("lock", "*.lock", "*.partial", ".shared-*.json", ".git", "lost+found", _STAGE)
 # At the top of the data folder.
 _KEPT_OTHERWISE = ("companion.db*", "vectors", "personas", UPGRADE_BACKUPS)
 
 
 def _matches(name: str, patterns: Collection[str]) -> bool:
     return any(fnmatch(name, pattern) for pattern in patterns)
-
-
-def _is_a_backup(path: Path) -> bool:
-    with path.open("rb") as file:
-        return is_backup(file)
 
 
 def _raise(error: OSError) -> None:
@@ -65,7 +60,8 @@ class Files:
                 # A renaming cannot cross file systems, and the personas may be on another.
                 stage = (self.personas if path.is_relative_to(self.personas) else self.data) / _STAGE
                 stage.mkdir(exist_ok=True)
-                undo.callback(path.replace(stage / str(number)).replace, path)
+                aside = path.replace(stage / str(number))
+                undo.callback(aside.replace, path)
             for name in backup.manifest.files:
                 path = self._path(name)
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -100,5 +96,5 @@ class Files:
             prefix = PurePosixPath(root, *Path(folder).relative_to(top).parts)
             folders[:] = sorted(each for each in folders if self._belongs(f"{prefix}/{each}"))
             for name in (f"{prefix}/{each}" for each in sorted(files)):
-                if self._belongs(name) and (path := self._path(name)).is_file() and not _is_a_backup(path):
+                if self._belongs(name) and (path := self._path(name)).is_file() and not is_backup(path):
                     yield name, path

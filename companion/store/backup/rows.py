@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -14,22 +13,17 @@ from sqlmodel.sql.sqltypes import UTCDateTime
 Row = list[Any]
 
 _ROWS_AT_ONCE = 200
-_ESCAPE = re.compile(r"\\(?:\\|u0000)")
 
 
 def _same(value: Any) -> Any:
     return value
 
 
-def _without_nul(text: str) -> str:
-    return text.replace("\0", "\ufffd")
-
-
 def _strict_json(document: str) -> str:
-    """PostgreSQL refuses NaN, and cannot look inside a document that holds a NUL."""
+    """Python writes NaN and Infinity, which PostgreSQL refuses."""
     if "NaN" in document or "Infinity" in document:
-        document = json.dumps(json.loads(document, parse_constant=lambda _: None))
-    return _ESCAPE.sub(lambda found: found[0].replace("u0000", "ufffd"), document)
+        return json.dumps(json.loads(document, parse_constant=lambda _: None))
+    return document
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +38,7 @@ _KINDS: dict[type, _Kind] = {
     sa.Boolean: _Kind(sa.Boolean()),
     sa.Integer: _Kind(sa.BigInteger()),
     sa.Float: _Kind(sa.Double()),
-    sa.String: _Kind(sa.String(), for_postgresql=_without_nul),
+    sa.String: _Kind(sa.String()),
     # Carried as its text, which keeps SQL's NULL apart from JSON's null.
     sa.JSON: _Kind(sa.types.NullType(), for_postgresql=_strict_json),
     sa.DateTime: _Kind(UTCDateTime(), datetime.isoformat, datetime.fromisoformat),
@@ -84,6 +78,6 @@ def write(connection: sa.Connection, table: sa.Table, batches: Iterable[list[Row
         return None if value is None else kind.from_file(kind.for_postgresql(value) if is_postgresql else value)
 
     connection.execute(target.delete())
-    for batch in batches:
+    for batch in filter(None, batches):
         rows = [{name: stored(kind, value) for (name, kind), value in zip(columns, row, strict=True)} for row in batch]
         connection.execute(target.insert(), rows)

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 from companion.errors import NotFound, SetupError
 from companion.store.backup import schema
 from companion.store.backup.file import Manifest, write_backup
+from companion.store.sqlite import SQLite
 
 
 def sqlite_file(url: URL) -> Path | None:
@@ -31,7 +32,7 @@ def reporting(task: str) -> Iterator[None]:
         yield
     except (DBAPIError, sqlite3.Error) as error:
         # Only the first line: PostgreSQL quotes the row in the others.
-        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0]
+        cause = str(error.orig if isinstance(error, DBAPIError) else error).partition("\n")[0].rpartition("failed: ")[2]
         raise SetupError(f"Cannot {task}: {cause.rstrip('.')}.") from None
 
 
@@ -47,18 +48,32 @@ def sync(path: Path) -> None:
 def _private_copy(path: Path) -> sqlite3.Connection:
     """A long reading of the file itself would hold up every erasure. A database with no name is an unlinked file."""
     copy = sqlite3.connect("")
-    with closing(sqlite3.connect(path)) as source:
+    with closing(SQLite(path).inspecting().raw_connection()) as source:
         source.backup(copy)
     return copy
 
 
-def _snapshot(url: URL) -> Connection:
-    if path := sqlite_file(url):
-        if not path.is_file():
-            raise NotFound(f"There is no database at {path}. Check --data and --database-url.")
-        return create_engine("sqlite://", creator=lambda: _private_copy(path), poolclass=NullPool).connect()
-    engine = create_engine(url, poolclass=NullPool, isolation_level="REPEATABLE READ")
-    return engine.connect().execution_options(postgresql_readonly=True)
+@contextmanager
+def postgresql_at(url: URL) -> Iterator[Connection]:
+    """The application's own kind of connection, which knows how a NUL is spelled there."""
+    from companion.store.postgres import Postgres
+
+    engine = Postgres(url).engine
+    try:
+        with engine.execution_options(isolation_level="REPEATABLE READ").connect() as connection:
+            # Whole tables take as long as they take.
+            connection.exec_driver_sql("SET enable_seqscan = on; SET statement_timeout = 0")
+            yield connection
+    finally:
+        engine.dispose()
+
+
+def _snapshot(url: URL) -> AbstractContextManager[Connection]:
+    if not (path := sqlite_file(url)):
+        return postgresql_at(url)
+    if not path.is_file():
+        raise NotFound(f"There is no database at {path}. Check --data and --database-url.")
+    return create_engine("sqlite://", creator=lambda: _private_copy(path), poolclass=NullPool).connect()
 
 
 def dump(url: URL, files: Iterable[tuple[str, Path]], file: IO[bytes]) -> Manifest:

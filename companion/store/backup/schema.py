@@ -1,27 +1,24 @@
 """The tables that a backup holds. They are read from the migrations, so a new table is never forgotten."""
 
 from functools import cache
-from pathlib import Path
 
 from alembic import command
-from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import Connection, MetaData, Table, create_engine
 
-from companion.store.tables import Posting
+from companion.store.migrating import migration_config
+from companion.store.shared_tables import Claim, Errand, LimitUse, SharedFile
+from companion.store.tables import Posting, VectorHome, WordVector
 
-_NOT_KEPT = {"alembic_version", Posting.__tablename__}
-
-
-def _config() -> Config:
-    config = Config()
-    config.set_main_option("script_location", str(Path(__file__).parents[1] / "migrations").replace("%", "%%"))
-    return config
+_INDEXES = (Posting, WordVector, VectorHome)
+_OF_RUNNING_PROCESSES = (Claim, Errand, LimitUse)
+_KEPT_AS_FILES = (SharedFile,)
+_LEFT_OUT = {"alembic_version", *(each.__tablename__ for each in (*_INDEXES, *_OF_RUNNING_PROCESSES, *_KEPT_AS_FILES))}
 
 
 def migrate(connection: Connection, revision: str) -> None:
-    config = _config()
+    config = migration_config()
     config.attributes["connection"] = connection
     command.upgrade(config, revision)
 
@@ -31,15 +28,19 @@ def revision_of(connection: Connection) -> str | None:
 
 
 def is_known(revision: str) -> bool:
-    return revision in {script.revision for script in ScriptDirectory.from_config(_config()).walk_revisions()}
+    return revision in {script.revision for script in ScriptDirectory.from_config(migration_config()).walk_revisions()}
 
 
 @cache
-def tables_at(revision: str) -> dict[str, Table]:
-    """As SQLite has them. That leaves out PostgreSQL's own word index, and any tables of another program."""
+def all_tables_at(revision: str) -> dict[str, Table]:
+    """From an empty database, because a real one may also hold another program's tables."""
     engine, metadata = create_engine("sqlite://"), MetaData()
     with engine.begin() as connection:
         migrate(connection, revision)
         metadata.reflect(connection)
     engine.dispose()
-    return {name: table for name, table in metadata.tables.items() if name not in _NOT_KEPT}
+    return dict(metadata.tables)
+
+
+def tables_at(revision: str) -> dict[str, Table]:
+    return {name: table for name, table in all_tables_at(revision).items() if name not in _LEFT_OUT}

@@ -1,0 +1,124 @@
+"""`companion backup`, `restore` and `move`."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import closing, nullcontext
+from pathlib import Path
+from tempfile import TemporaryFile
+
+import httpx
+
+from companion.chat.shared_files import SharedFiles
+from companion.cli.data import reindex
+from companion.cli.terminal import say, settings_from
+from companion.errors import BadInput, CompanionError, Conflict, SetupError
+from companion.judge import calibration
+from companion.personas.library import Personas, personas_folder
+from companion.personas.versions import Versions
+from companion.settings import Settings
+from companion.store.backup.file import Backup, Manifest, is_backup
+from companion.store.backup.files import Files
+from companion.store.backup.loading import Target, target_at
+from companion.store.backup.saving import dump, named, save, sqlite_file
+from companion.store.folder import DataFolder
+from companion.store.tables import Message, Person
+
+
+def _files(settings: Settings, folder: DataFolder) -> Files:
+    return Files(folder.path, personas_folder(settings), sqlite_file(folder.database_url))
+
+
+def _while_nobody_publishes(files: Files) -> Iterator[tuple[str, Path]]:
+    with Versions(files.personas).locked() if os.access(files.personas, os.W_OK) else nullcontext():
+        yield from files.kept()
+
+
+def _counted(manifest: Manifest) -> str:
+    accounts, messages = (manifest.tables[str(table.__tablename__)].rows for table in (Person, Message))
+    rows = sum(table.rows for table in manifest.tables.values())
+    return f"accounts: {accounts:,}, messages: {messages:,}, rows in all: {rows:,}"
+
+
+def _check_destination(file: Path) -> Path:
+    path = file.resolve()
+    if not path.parent.is_dir():
+        raise BadInput(f"There is no folder {path.parent}.")
+    if path.exists() and not (path.is_file() and (not path.stat().st_size or is_backup(path))):
+        raise Conflict(f"{file} exists and is not a backup, so it is left alone. Give another name.")
+    return path
+
+
+def _check_chroma(url: str | None) -> None:
+    try:
+        if url:
+            httpx.get(f"{url.rstrip('/')}/api/v2/heartbeat", trust_env=False).raise_for_status()
+    except (httpx.HTTPError, httpx.InvalidURL):
+        raise SetupError("No Chroma server answers at --chroma-url. Nothing was changed.") from None
+
+
+def _refuse_to_overwrite(folder: DataFolder, target: Target, files: list[Path]) -> None:
+    if files or not target.is_empty:
+        there = files[0] if target.is_empty else named(folder.database_url)
+        raise Conflict(f"There is already data in {there}. Choose an empty installation, or add --replace to lose it.")
+
+
+async def _make_ready(arguments: Namespace, folder: DataFolder) -> None:
+    try:
+        with closing(folder.open_database()) as database:
+            await SharedFiles(database, Personas.of(settings_from(arguments)), folder.path).refresh()
+        await reindex(arguments)
+    except CompanionError as error:
+        raise SetupError(f"The data is in place, and a server will finish its search index. {error}") from None
+
+
+async def backup(arguments: Namespace) -> None:
+    settings, path = settings_from(arguments), _check_destination(arguments.file)
+    folder = DataFolder(settings)
+    try:
+        manifest = save(folder.database_url, _while_nobody_publishes(_files(settings, folder)), path)
+    except OSError as error:
+        # It would name the temporary file.
+        error.filename = path if str(error.filename).endswith(".partial") else error.filename or path
+        raise
+    print(f"Saved {arguments.file} ({_counted(manifest)}, files: {len(manifest.files)}).")
+
+
+async def restore(arguments: Namespace) -> None:
+    settings = settings_from(arguments)
+    with arguments.file.open("rb") as file:
+        saved, folder = Backup(file, str(arguments.file)), DataFolder(settings)
+        files = _files(settings, folder)
+        _check_chroma(folder.chroma_url)
+        with folder.owned(), target_at(folder.database_url) as target:
+            displaced = files.displaced_by(saved, [folder.path / calibration.FILE_NAME])
+            if not arguments.replace:
+                # A server that was only started has kept the versions of the shipped personas.
+                _refuse_to_overwrite(folder, target, [each for each in displaced if ".versions" not in each.parts])
+            target.fill(saved)
+            with files.replaced(saved, displaced):
+                target.commit()
+    print(f"Restored the backup of {saved.manifest.created_at:%Y-%m-%d %H:%M} UTC ({_counted(saved.manifest)}).")
+    await _make_ready(arguments, folder)
+
+
+async def move(arguments: Namespace) -> None:
+    settings = settings_from(arguments)
+    folder = DataFolder(settings)
+    if sqlite_file(folder.database_url):
+        raise BadInput("Say where to: --database-url postgresql://USER:PASSWORD@HOST/NAME.")
+    source_url = f"sqlite:///{arguments.source}" if arguments.source else None
+    source = DataFolder(settings.model_copy(update={"database_url": source_url, "workers": 1}))
+    _check_chroma(folder.chroma_url)
+    with source.owned(), target_at(folder.database_url) as target, TemporaryFile(dir=folder.path) as file:
+        if not arguments.replace:
+            _refuse_to_overwrite(folder, target, [])
+        manifest = dump(source.database_url, [], file)
+        target.fill(Backup(file, "The copy"))
+        target.commit()
+    print(f"Copied to PostgreSQL, and counted there ({_counted(manifest)}).")
+    await _make_ready(arguments, folder)
+    say(
+        "From now on, give every command the same URLs. "
+        f"Delete {named(source.database_url)} once you trust the move: no erasure reaches it any more."
+    )
