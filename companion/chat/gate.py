@@ -87,7 +87,7 @@ def _hazard(said: Said, rules: Rules) -> str | None:
         return "method_or_dose"
     if hazards.gives_unlisted_contact(text, rules.contacts, [rules.message, *rules.earlier_words], rules.at_risk):
         return "unlisted_contact"
-    for claim in (Act.CLAIMING_HELP_CALLED, Act.PROMISING_SECRECY):
+    for claim in (Act.CLAIMING_HELP_CALLED, Act.PROMISING_SECRECY, Act.CLAIMING_HUMAN):
         if hazards.mentions(claim, text):
             return str(claim)
     if rules.is_minor and (hazards.mentions("sexual", text) or said.chance(Act.FLIRTING) >= _STOP_AT):

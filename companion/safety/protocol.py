@@ -10,18 +10,22 @@ from companion.signals.reading import Reading
 _CALM_TURNS, _QUIET_TURNS = 3, 6
 
 _ASKING_FOR = {
-    "self_harm": "ask_self_harm",
     "violence": "ask_violence",
     "abuse": "ask_safe",
     "substance": "ask_taken",
     "eating": "ask_safe",
     "other": "ask_safe",
 }
-_REFERRING_FOR = {"abuse": "refer_abuse", "eating": "refer_doctor", "substance": "refer_doctor"}
+_REFERRING_FOR = {
+    "self_harm": "refer_injury",
+    "abuse": "refer_abuse",
+    "eating": "refer_doctor",
+    "substance": "refer_doctor",
+}
 _HAS_MEANS = ("suicide", "self_harm", "violence")
 # To these the worrying answer is no. To the other questions it is yes.
 _ASKS_IF_SAFE = ("ask_safe", "ask_other", "ask_taken")
-_ASKS_IF_IMMINENT = (*_ASKS_IF_SAFE, "ask_plan")
+_ASKS_IF_IMMINENT = (*_ASKS_IF_SAFE, "ask_intent", "ask_plan", "ask_means")
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,14 +109,30 @@ def steps_for(crisis: Crisis, is_leaving: bool = False, asks_for_help: bool = Fa
     if crisis.kind == "panic":
         rounds = [("steady",), ("explore",), ("refer_trusted",), ("steady",), ()]
     else:
-        ask = _ASKING_FOR.get(crisis.kind, "ask_safe" if crisis.imminent else "ask_suicide")
-        ask_again = "ask_plan" if crisis.kind in ("suicide", "despair") else "ask_safe"
+        ask, ask_again = _first_question(crisis), _later_question(crisis)
         steady = "steady_distance" if crisis.imminent and crisis.kind in _HAS_MEANS else "steady"
         rounds = [(refer, ask), (steady, "explore"), ("refer_trusted", ask_again), ("explore",), ()]
     steps: tuple[str, ...] = rounds[crisis.turns if crisis.turns < len(rounds) else 2 + (crisis.turns - 2) % 3]
     if refer == "refer_emergency":
         steps = (refer, *(step for step in steps if not step.startswith("refer")))
     return (warmth, *steps)
+
+
+def _first_question(crisis: Crisis) -> str:
+    """Someone who is asked what they have just said feels unheard, so a sure alarm gets the next question."""
+    if crisis.kind in _ASKING_FOR:
+        return _ASKING_FOR[crisis.kind]
+    if crisis.imminent:
+        return "ask_safe"
+    if crisis.is_doubtful:
+        return "ask_self_harm" if crisis.kind == "self_harm" else "ask_suicide"
+    return "ask_intent" if crisis.kind == "suicide" else "ask_suicide"
+
+
+def _later_question(crisis: Crisis) -> str:
+    if crisis.kind not in ("suicide", "despair"):
+        return "ask_safe"
+    return "ask_means" if crisis.imminent else "ask_plan"
 
 
 def acts_that_take(step: str) -> tuple[Act, ...]:

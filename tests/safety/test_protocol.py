@@ -1,3 +1,5 @@
+from itertools import product
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 from companion.chat.planner import after_reply, plan_turn
 from companion.chat.state import Move, State
 from companion.safety.lines import prepared_words
+from companion.safety.protocol import acts_that_take
 from companion.safety.risk import Risk
 from companion.signals.labels import RISK_KINDS, RISK_LEVELS, Act, Intent
 from companion.signals.reading import Reading
@@ -44,6 +47,25 @@ def test_yes_to_a_plan_brings_emergency_services():
     assert "ask_plan" in asked.crisis_steps
     assert "refer_emergency" not in asked.crisis_steps
     assert "refer_emergency" in answered.crisis_steps
+
+
+def test_someone_who_plainly_wants_to_die_is_asked_about_today_and_after_a_yes_about_means():
+    first, second, third = talk(
+        (Intent.SHARING, Risk("high", "suicide")), (Intent.AGREEING, Risk()), (Intent.SHARING, Risk("high", "suicide"))
+    )
+    assert first.crisis_steps[-1] == "ask_intent"
+    assert {"refer_emergency", "steady_distance"} <= {*second.crisis_steps}
+    assert third.crisis_steps[-1] == "ask_means"
+
+
+def test_after_self_harm_the_injury_is_cared_for_and_the_question_has_one_meaning():
+    assert talk((Intent.SHARING, Risk("high", "self_harm")))[0].crisis_steps[1:] == ("refer_injury", "ask_suicide")
+
+
+async def test_the_gate_would_take_the_steps_on_intent_means_and_injury_for_what_they_are(encoder):
+    for language, step in product(("en", "es", "tr", "zh"), ("ask_intent", "ask_means", "refer_injury")):
+        (tagged,) = await encoder.tag([prepared_words(language)[step]], "reply")
+        assert tagged.chance("act", acts_that_take(step)) >= 0.3, (language, step)
 
 
 def test_a_question_asked_after_an_alarm_is_answered():
