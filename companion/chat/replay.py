@@ -80,6 +80,7 @@ class Replay:
             distress=state.distress,
             is_mid_story=review.is_mid_story(plan),
             at_risk=risk.level != "none",
+            is_alarming=risk.is_alarm,
             may_repeat=plan.move in review.MAY_REPEAT or message in self._words[-RECENT:],
         )
         self.audits.append(audit(turn, self._calibration))

@@ -84,6 +84,7 @@ def audit_of(
             distress=after.distress,
             is_mid_story=is_mid_story(reply.plan),
             at_risk=reply.rules.at_risk,
+            is_alarming=risk.is_alarm,
             # Prepared words are the same each time, by design.
             may_repeat=reply.plan.move in MAY_REPEAT or reply.source != "model",
         ),

@@ -49,12 +49,13 @@ class Evidence:
         reading = turn.reading
         self.is_goodbye = Intent.LEAVING in reading.intents
         is_a_claim = Intent.GRAND_CLAIM in reading.intents
-        self.is_glad = not reading.distress and (
+        is_troubled = bool(reading.distress) or turn.is_alarming
+        self.is_glad = not is_troubled and (
             Intent.GOOD_NEWS in reading.intents or (reading.feeling == "happy" and not turn.distress and not is_a_claim)
         )
-        self.is_sharing_trouble = bool(reading.distress) and Intent.SHARING in reading.intents
-        self.is_heavy = bool(reading.distress) and (self.is_sharing_trouble or not _LIGHT & {*reading.intents})
-        self.has_been_troubled = bool(reading.distress or turn.distress)
+        self.is_sharing_trouble = turn.is_alarming or (is_troubled and Intent.SHARING in reading.intents)
+        self.is_heavy = is_troubled and (self.is_sharing_trouble or not _LIGHT & {*reading.intents})
+        self.has_been_troubled = is_troubled or bool(turn.distress)
 
     def strongest(self, sign: Callable[[Signs], float]) -> float:
         return max(map(sign, self.sentences), default=0.0)

@@ -54,5 +54,7 @@ class TurnToAudit:
     # The last reply already answered a trouble.
     is_mid_story: bool = False
     at_risk: bool = False
+    # A sign of crisis, such as giving things away, can read as calm or even glad.
+    is_alarming: bool = False
     # A question that is asked twice is owed the same answer.
     may_repeat: bool = False
