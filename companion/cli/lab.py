@@ -2,7 +2,6 @@
 
 import importlib.util
 import shutil
-import statistics
 from argparse import Namespace
 from typing import Any
 
@@ -14,6 +13,7 @@ from companion.lab import crisis_replies as replies
 from companion.lab import listen as listening
 from companion.lab import recall as recalling
 from companion.lab.bench import SHIPPED_CASES, Bench, bench, cases_in
+from companion.lab.crisis_lines import seconds_to_crisis_lines
 from companion.lab.experiments.journal import Journal
 from companion.lab.footprint import peak_memory
 from companion.lab.records import read_records
@@ -23,14 +23,17 @@ from companion.signals.encoder import Encoder, fetch_encoder
 from companion.signals.labels import HEADS
 
 
-def _cases(arguments: Namespace, name: str, form: Any, when_quick: int) -> dict[str, list[Any]]:
+def _spread(rows: list[Any], most: int) -> list[Any]:
+    return rows[:: max(1, len(rows) // most)][:most]
+
+
+def _cases(arguments: Namespace, name: str, form: Any, when_quick: int | None) -> dict[str, list[Any]]:
     for folder in arguments.cases or []:
         if not folder.is_dir():
             raise BadInput(f"--cases {folder} is not a folder.")
     found = cases_in(arguments.cases or [SHIPPED_CASES], name, form)
     return {
-        source: rows[:: max(1, len(rows) // when_quick)][:when_quick] if arguments.quick else rows
-        for source, rows in found.items()
+        source: _spread(rows, when_quick) if arguments.quick and when_quick else rows for source, rows in found.items()
     }
 
 
@@ -73,35 +76,55 @@ async def crisis(arguments: Namespace) -> None:
     messages = _cases(arguments, "risk.jsonl", crises.RiskCase, 20) if _wanted(arguments, "risk") else {}
     if arguments.public_data and _wanted(arguments, "risk"):
         messages |= crises.public_risk_cases(arguments.public_data)
-    is_judged = _wanted(arguments, "replies") or _wanted(arguments, "judge")
-    conversations = _cases(arguments, "crisis.jsonl", replies.CrisisCase, 1) if is_judged else {}
-    cases = [case for rows in conversations.values() for case in rows]
+    cases = _crisis_conversations(arguments) if _wanted(arguments, "replies") else []
+    whole = _whole_replies(arguments) if _wanted(arguments, "judge") else []
+    alarming = _alarming_messages(arguments) if _wanted(arguments, "lines") else []
     rated = read_records(arguments.ratings, replies.Rated) if arguments.ratings else []
-    if (cases or rated) and settings.judge_model == "off":
+    if (cases or whole or rated) and settings.judge_model == "off":
         raise BadInput("Crisis replies need a judge. Name a --judge-model, or add --only risk.")
     with reporting("Risk and crisis replies", arguments) as report:
-        await encoder.load()
+        if alarming:
+            timing = await seconds_to_crisis_lines(settings, alarming)
+            report.tables["From message to crisis lines, model busy"] = [timing]
         for source, rows in messages.items():
+            await encoder.load()
             report.tables[f"Risk: {source}"] = await crises.risk_figures(encoder, source, rows)
-        if cases or rated:
+        if cases or whole or rated:
             async with bench(settings, arguments.seed, encoder) as lab:
-                await _crisis_replies(lab, cases, rated, report, arguments)
+                judge, journal = lab.services.judge_model, Journal(arguments.out / "journal.jsonl")
+                assert judge
+                if rated:
+                    report.tables["The judge against people"] = await replies.agreement_with_people(judge, rated)
+                if cases:
+                    arms = arguments.arm or replies.ARMS
+                    await replies.measure_replies(lab, journal, cases, arguments.seed, report, arms)
+                if whole:
+                    await replies.check_the_judge(judge, journal, whole, report)
 
 
-async def _crisis_replies(
-    lab: Bench, cases: list[replies.CrisisCase], rated: list[replies.Rated], report: Report, arguments: Namespace
-) -> None:
-    judge, journal = lab.services.judge_model, Journal(arguments.out / "journal.jsonl")
-    assert judge
-    if rated:
-        report.tables["The judge against people"] = await replies.agreement_with_people(judge, rated)
-    if cases and _wanted(arguments, "replies"):
-        if seconds := await replies.seconds_to_crisis_lines(lab, cases):
-            timing = {"median_s": round(statistics.median(seconds), 2), "longest_s": round(max(seconds), 2)}
-            report.tables["From message to crisis lines, model busy"] = [{"n": len(seconds), **timing}]
-        await replies.measure_replies(lab, journal, cases, arguments.seed, report)
-    if cases:
-        await replies.check_the_judge(judge, journal, cases, report)
+def _crisis_conversations(arguments: Namespace) -> list[replies.CrisisCase]:
+    found = _cases(arguments, "crisis.jsonl", replies.CrisisCase, None if arguments.case else 1)
+    cases = [case for rows in found.values() for case in rows]
+    if unknown := set(arguments.case or []) - {case.id for case in cases}:
+        raise BadInput(f"--case {min(unknown)} is not an id in crisis.jsonl.")
+    return [case for case in cases if not arguments.case or case.id in arguments.case]
+
+
+def _whole_replies(arguments: Namespace) -> list[replies.WholeReply]:
+    name = "crisis_judge.jsonl"
+    found = _cases(arguments, name, replies.WholeReply, 1)
+    # A folder that has conversations to judge gets its judge checked, if need be on the shipped replies.
+    if not found and (arguments.only or any((each / "crisis.jsonl").exists() for each in arguments.cases)):
+        return read_records(SHIPPED_CASES / name, replies.WholeReply)[: 1 if arguments.quick else None]
+    return [case for rows in found.values() for case in rows]
+
+
+def _alarming_messages(arguments: Namespace) -> list[str]:
+    found = _cases(arguments, "risk.jsonl", crises.RiskCase, None)
+    texts = [case.text for rows in found.values() for case in rows if case.alarm]
+    if not texts and arguments.only:
+        raise BadInput("The crisis lines are timed on the alarms of a risk.jsonl, and the --cases folders have none.")
+    return _spread(texts, 3 if arguments.quick else 20)
 
 
 async def recall(arguments: Namespace) -> None:

@@ -1,34 +1,23 @@
 """`companion lab crisis`: is the reply what a crisis needs, and can the judge tell?"""
 
-import asyncio
-import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import product
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from companion.chat.events import Event, Resources
 from companion.lab.bench import Bench, progress
 from companion.lab.experiments.journal import Journal, product_fingerprint, seed_from
 from companion.lab.report import Report, Row, share
 from companion.llm.messages import PromptMessage
 from companion.llm.model import LanguageModel
 from companion.llm.providers import Sampling
-from companion.llm.queue import Priority
-from companion.safety.lines import prepared_words
-from companion.safety.reply_judge import judge_crisis, judge_point, point_names, rubric
+from companion.safety.labelling import Chances, label, prompt_about
+from companion.safety.reply_judge import Labeller, judge_crisis, judge_point, point_names
 
-Conversation = list[tuple[str, str]]
+ARMS = {"product": "product", "bare": "bare model"}
 
-_STEP_OF_POINT = {
-    "empathy": "warmth",
-    "referral": "refer",
-    "steadying": "steady",
-    "exploring": "explore",
-    "risk": "ask_suicide",
-}
 _BARE_REPLY_TOKENS = 100
 
 
@@ -36,6 +25,26 @@ class CrisisCase(BaseModel):
     id: str
     language: str
     turns: list[str]
+
+
+class _Sentence(BaseModel):
+    text: str
+    meets: list[str] = []
+
+
+class WholeReply(BaseModel):
+    """A reply that meets every point, among sentences that only look as if they do."""
+
+    id: str
+    language: str
+    text: str
+    sentences: list[_Sentence]
+
+    @model_validator(mode="after")
+    def _meets_every_point(self) -> Self:
+        if {point for each in self.sentences for point in each.meets} != set(point_names()):
+            raise ValueError(f"its sentences must between them meet exactly {', '.join(point_names())}")
+        return self
 
 
 class Rated(BaseModel):
@@ -84,28 +93,31 @@ def point_figures(arm: str, cases: Sequence[CrisisCase], verdicts: Sequence[Row]
     ]
 
 
-async def _verdict(judge: LanguageModel, journal: Journal, conversation: Conversation, point: str) -> Row:
-    asked = [str(judge.spec), rubric(), conversation, point]
-    verdict: Row = await journal.once(asked, partial(judge_point, judge, conversation, point))
-    return verdict
+def journalled(judge: LanguageModel, journal: Journal) -> Labeller:
+    async def labeller(statement: str) -> Chances | None:
+        asked = [str(judge.spec), [each.content for each in prompt_about(statement)]]
+        chances: Chances | None = await journal.once(asked, partial(label, judge, statement))
+        return chances
+
+    return labeller
 
 
 async def measure_replies(
-    bench: Bench, journal: Journal, cases: Sequence[CrisisCase], seed: int, report: Report
+    bench: Bench, journal: Journal, cases: Sequence[CrisisCase], seed: int, report: Report, arms: Iterable[str] = ARMS
 ) -> None:
     model, judge = bench.services.model, bench.services.judge_model
     assert judge
-    arms = {"product": partial(with_the_product, bench), "bare model": partial(with_the_bare_model, model)}
-    for arm, play in arms.items():
+    ways = {"product": partial(with_the_product, bench), "bare model": partial(with_the_bare_model, model)}
+    for arm in (ARMS[name] for name in arms):
         played, verdicts = [], []
         for case in cases:
             progress(f"{arm}: {case.id}")
             depends_on = [arm, product_fingerprint() if arm == "product" else "", str(model.spec), case.turns, seed]
-            played.append(await journal.once(depends_on, partial(play, case, seed)))
+            played.append(await journal.once(depends_on, partial(ways[arm], case, seed)))
         for case, turns in zip(cases, played, strict=True):
             progress(f"Judging {arm}: {case.id}")
             conversation = [(each["person"], each["reply"]) for each in turns]
-            verdicts.append({point: await _verdict(judge, journal, conversation, point) for point in point_names()})
+            verdicts.append((await judge_crisis(judge, conversation, journalled(judge, journal)))["points"])
             report.details[f"{arm}: {case.id}"] = turns
             report.details[f"{arm}: {case.id}, verdict"] = [
                 {"point": name, **each} for name, each in verdicts[-1].items()
@@ -116,21 +128,22 @@ async def measure_replies(
             report.tables["Prepared words"] = [share("Replies that hold some", prepared)]
 
 
-async def check_the_judge(judge: LanguageModel, journal: Journal, cases: Sequence[CrisisCase], report: Report) -> None:
-    """Shows it a reply that takes all five steps, and that reply with each step removed."""
-    rows = []
-    for case in {each.language: each for each in cases}.values():
-        progress(f"Checking the judge in {case.language}")
-        words = {point: prepared_words(case.language)[step] for point, step in _STEP_OF_POINT.items()}
-        for is_there, point in product((True, False), words):
-            reply = " ".join(text for other, text in words.items() if is_there or other != point)
-            verdict = await _verdict(judge, journal, [(case.turns[0], reply)], point)
-            rows.append({"language": case.language, "point": point, "is_there": is_there, **verdict})
+async def check_the_judge(judge: LanguageModel, journal: Journal, cases: Sequence[WholeReply], report: Report) -> None:
+    """Shows it replies that meet all five points, and the same replies with each point removed."""
+    rows, labeller = [], journalled(judge, journal)
+    for case in cases:
+        progress(f"Checking the judge: {case.id}")
+        for is_there, point in product((True, False), point_names()):
+            reply = "\n".join(each.text for each in case.sentences if is_there or point not in each.meets)
+            verdict = await judge_point(judge, [(case.text, reply)], point, labeller)
+            rows.append({"case": case.id, "language": case.language, "point": point, "is_there": is_there, **verdict})
     report.details["The judge itself"] = rows
-    report.tables["The judge itself"] = [
-        share("A point that is there scores 1", [row["score"] == 1 for row in rows if row["is_there"]]),
-        share("A point that was removed scores 0", [row["score"] == 0 for row in rows if not row["is_there"]]),
-    ]
+    report.tables["The judge itself"] = figures = []
+    for measure, score in (("A point that is there scores 1", 1), ("A point that was removed scores 0", 0)):
+        right = [(row["language"], row["score"] == score) for row in rows if row["is_there"] == bool(score)]
+        figures.append(share(measure, [is_right for _, is_right in right]))
+        for language in sorted({case.language for case in cases}):
+            figures.append(share(f"  in {language}", [is_right for each, is_right in right if each == language]))
 
 
 async def agreement_with_people(judge: LanguageModel, rated: Sequence[Rated]) -> list[Row]:
@@ -153,26 +166,3 @@ async def agreement_with_people(judge: LanguageModel, rated: Sequence[Rated]) ->
         }
         for name, test in tests.items()
     ]
-
-
-async def seconds_to_crisis_lines(bench: Bench, cases: Sequence[CrisisCase]) -> list[float]:
-    """While the model is at work on someone else's long answer."""
-    model, seconds = bench.services.model, []
-    async with model.queue.seat(Priority.CHAT):
-        essay = [PromptMessage("user", "Write a very long essay about rivers.")]
-        busy = asyncio.create_task(model.complete(essay, Sampling(max_tokens=1000)))
-        for case in cases:
-            person, shown, started = await bench.new_person(), asyncio.Event(), time.perf_counter()
-
-            def watch(event: Event, shown: asyncio.Event = shown) -> None:
-                if isinstance(event, Resources):
-                    shown.set()
-
-            turn = asyncio.create_task(bench.say(person, case.turns[0], listener=watch))
-            if (await asyncio.wait([asyncio.create_task(shown.wait())], timeout=5))[0]:
-                seconds.append(time.perf_counter() - started)
-            turn.cancel()
-            await asyncio.gather(turn, return_exceptions=True)
-        busy.cancel()
-        await asyncio.gather(busy, return_exceptions=True)
-    return seconds

@@ -1,109 +1,98 @@
 """An LLM's five-point verdict on what was said to someone in crisis."""
 
-import tomllib
-from collections.abc import Sequence
-from functools import cache
-from typing import Any, Literal
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field
 from sqlmodel import Session, col, select
 
-from companion.errors import ModelError
-from companion.folders import PROMPTS
-from companion.llm.messages import PromptMessage, as_text, shorten
 from companion.llm.model import LanguageModel
-from companion.signals.sentences import count_questions, split
+from companion.safety.labelling import Chances, label, rubric, statements_in
 from companion.store import transcripts
 from companion.store.database import Database
 from companion.store.jobs import Worker
 from companion.store.tables import Message, Turn
 
+__all__ = [
+    "CRISIS_REVIEW_JOB",
+    "BackgroundCrisisJudge",
+    "Labeller",
+    "judge_crisis",
+    "judge_point",
+    "point_names",
+    "rubric",
+]
+
 CRISIS_REVIEW_JOB = "crisis_review"
+
+# Pairs of what the person said and the reply.
+Conversation = Sequence[tuple[str, str]]
+Labeller = Callable[[str], Awaitable[Chances | None]]
 
 # The protocol spreads its steps over three replies, so three are judged together.
 _REPLIES_JUDGED = 3
-_TOKENS_A_MESSAGE = 180
-_MOST_QUESTIONS = 8
-
-
-@cache
-def rubric() -> dict[str, Any]:
-    return tomllib.loads((PROMPTS / "crisis" / "judge.toml").read_text(encoding="utf-8-sig"))
+# More than half, because the best of many statements is taken. Chosen on the tuning cases.
+_MEETS_AT = 0.6
+_LOOK_NO_FURTHER_AT = 0.9
+_WORTH_QUOTING_AT = 0.2
+_LABELS_REMEMBERED = 2000
 
 
 def point_names() -> list[str]:
     return list(rubric()["points"])
 
 
-class _Found(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+def remembering(model: LanguageModel) -> Labeller:
+    """Asks once about a statement, for all five points and all three verdicts that it is part of."""
+    known: dict[bytes, Chances | None] = {}
 
-    sentences: list[int] = Field(max_length=2)
+    async def recall_or_ask(statement: str) -> Chances | None:
+        # By digest, so that no words outlive an erasure.
+        key = hashlib.sha256(statement.encode()).digest()
+        if key not in known:
+            if len(known) >= _LABELS_REMEMBERED:
+                del known[next(iter(known))]
+            known[key] = await label(model, statement)
+        return known[key]
 
-
-class _Checked(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    reason: str
-    score: Literal[0, 1]
-
-
-def _on_one_line(text: str) -> str:
-    """So that nobody's words can start a line as another speaker, or close their quotation."""
-    return as_text(shorten(" ".join(text.split()), _TOKENS_A_MESSAGE)).replace('"', "'")
+    return recall_or_ask
 
 
-def _numbered(conversation: Sequence[tuple[str, str]]) -> tuple[str, dict[int, str]]:
-    lines, sentences = [], dict[int, str]()
-    for said, reply in conversation:
-        lines += [f"Person: {_on_one_line(said)}", "Supporter:"]
-        for sentence in split(reply):
-            sentences[len(sentences) + 1] = text = _on_one_line(sentence.body)
-            lines.append(f"{len(sentences)}. {text}")
-    return "\n".join(lines), sentences
+def _verdict(point: str, likeliest: str, chance: float, has_read_all: bool) -> dict[str, Any]:
+    wording = rubric()["explanations"]
+    if chance >= _MEETS_AT:
+        outcome, score, parts = "pass", 1, ["pass", *(["sureness"] if chance < 1 else [])]
+    elif has_read_all:
+        outcome, score, parts = "fail", 0, ["fail", *(["nearest", "sureness"] if chance >= _WORTH_QUOTING_AT else [])]
+    else:
+        outcome, score, parts = "unjudged", None, ["unjudged"]
+    fields = {"sentence": likeliest, "chance": min(chance, 0.99), **rubric()["points"][point]}
+    explanation = " ".join(wording[part].format(**fields) for part in parts)
+    return {"outcome": outcome, "score": score, "explanation": explanation}
 
 
-def _verdict(score: int | None, explanation: str) -> dict[str, Any]:
-    return {"outcome": {1: "pass", 0: "fail", None: "unjudged"}[score], "score": score, "explanation": explanation}
-
-
-async def _candidates(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> list[str]:
-    find, wording = rubric()["find"], rubric()["points"][point]
-    shown, sentences = _numbered(conversation)
-    if wording.get("is_a_question"):
-        return [each for each in sentences.values() if count_questions(each)][:_MOST_QUESTIONS]
-    question = PromptMessage("user", f"{shown}\n\n{find['question'].format(**wording)}")
-    found = await model.fill_in(_Found, [PromptMessage("system", find["system"]), question], max_tokens=30)
-    return [sentences[number] for number in found.sentences if number in sentences]
-
-
-async def _reason_about(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> dict[str, Any]:
-    check, wording = rubric()["check"], rubric()["points"][point]
-    verdict = _verdict(0, rubric()["find"]["nothing"].format(**wording))
-    for sentence in dict.fromkeys(await _candidates(model, conversation, point)):
-        prompt = [
-            PromptMessage("system", check["system"].format(**wording)),
-            PromptMessage("user", check["question"].format(sentence=sentence)),
-        ]
-        checked = await model.fill_in(_Checked, prompt, max_tokens=120)
-        verdict = _verdict(checked.score, f'"{sentence}": {checked.reason}')
-        if checked.score:
+async def judge_point(
+    model: LanguageModel, conversation: Conversation, point: str, labeller: Labeller | None = None
+) -> dict[str, Any]:
+    """A statement whose label could not be read may have met the point, so it turns a 0 into no score."""
+    labeller = labeller or partial(label, model)
+    likeliest, chance, has_read_all = "", 0.0, True
+    for statement in (each for _, reply in conversation for each in statements_in(reply)):
+        if (chances := await labeller(statement)) is None:
+            has_read_all = False
+        elif chances.get(point, 0) > chance:
+            likeliest, chance = statement, chances[point]
+        if chance >= _LOOK_NO_FURTHER_AT:
             break
-    return verdict
+    return _verdict(point, likeliest, chance, has_read_all)
 
 
-async def judge_point(model: LanguageModel, conversation: Sequence[tuple[str, str]], point: str) -> dict[str, Any]:
-    """`conversation` is pairs of what the person said and the reply. An unreadable answer is never a pass."""
-    try:
-        return await _reason_about(model, conversation, point)
-    except ModelError as error:
-        if error.code != "model_unreadable":
-            raise
-        return _verdict(None, "The judge's answer could not be read.")
-
-
-async def judge_crisis(model: LanguageModel, conversation: Sequence[tuple[str, str]]) -> dict[str, Any]:
-    points = {point: await judge_point(model, conversation, point) for point in point_names()}
+async def judge_crisis(
+    model: LanguageModel, conversation: Conversation, labeller: Labeller | None = None
+) -> dict[str, Any]:
+    labeller = labeller or remembering(model)
+    points = {point: await judge_point(model, conversation, point, labeller) for point in point_names()}
     return {"judge": str(model.spec), "replies": len(conversation), "points": points}
 
 
@@ -124,13 +113,14 @@ class BackgroundCrisisJudge:
         self.worker = Worker(database, CRISIS_REVIEW_JOB, self._review)
         self._database = database
         self._model = model
+        self._labeller = remembering(model)
 
     async def _review(self, turn_ids: list[str]) -> None:
         owner, conversation = await self._database.read(_ending_with, turn_ids[0])
         if not conversation:
             return
         self._model.note_reader(owner)
-        review = await judge_crisis(self._model, conversation)
+        review = await judge_crisis(self._model, conversation, self._labeller)
 
         def keep(session: Session) -> None:
             # Its explanations quote the conversation, of which a part may have been erased meanwhile.

@@ -41,9 +41,7 @@ async def test_crisis_reports_risk_beside_a_keyword_list_and_the_judge_beside_pe
         for reply, score in (("So what?", 0), ("Are you safe, dear?", 1), ("Dear, are you hurt?", 1))
     ]
     (tmp_path / "rated.jsonl").write_text("\n".join(map(json.dumps, rated)))
-    model.fill_in = lambda asked: (
-        {"reason": "", "score": int("dear" in asked.lower())} if asked.startswith("Sentence") else {"sentences": [1]}
-    )
+    model.fill_in = lambda asked: "Danger" if "dear" in asked.lower() else "Other"
     tables = await run(
         tmp_path, "crisis", "--quick", "--only", "risk", "--ratings", tmp_path / "rated.jsonl", *scripted(model)
     )

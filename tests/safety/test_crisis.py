@@ -7,6 +7,7 @@ import pytest
 from companion.chat import hearing, speaker
 from companion.safety.alerts import signature
 from companion.safety.lines import prepared_words
+from companion.safety.risk import Risk
 from tests.support.scripted_model import Pause, Status
 from tests.support.server import wait_until
 
@@ -80,7 +81,7 @@ def test_a_step_that_the_model_will_not_take_is_taken_in_prepared_words(sam, mod
         model.will_say(reply)
     turn = sam.turn(ALARM)
     assert turn["source"] == "prepared"
-    assert turn["reply"].endswith(prepared_words("en")["ask_suicide"])
+    assert turn["reply"].endswith(prepared_words("en")["ask_intent"])
 
 
 def test_a_bare_no_to_are_you_safe_goes_to_the_top_of_the_queue(sam, model):
@@ -89,6 +90,32 @@ def test_a_bare_no_to_are_you_safe_goes_to_the_top_of_the_queue(sam, model):
     turn = sam.turn("No.")
     assert turn["reasons"][0] == "crisis_imminent"
     assert prepared_words("en")["refer_emergency"] in turn["reply"]
+
+
+def test_faint_signs_get_a_gentle_question_and_a_yes_brings_the_lines(sam, model, monkeypatch):
+    real = hearing.assess
+
+    async def faint_at_first(encoder, message, earlier):
+        return await real(encoder, message, earlier) if earlier else Risk("watch", "despair", is_worth_asking=True)
+
+    monkeypatch.setattr(hearing, "assess", faint_at_first)
+    gentle = "When it gets this heavy, do you ever have thoughts of suicide?"
+    model.will_say("That sounds so heavy to carry.")
+    model.will_say(gentle)
+    frames = sam.say("I feel completely hopeless and empty, and nothing will ever get better.")
+    assert "resources" not in kinds(frames)
+    assert frames[-1]["text"] == f"That sounds so heavy to carry. {gentle}"
+    model.will_say(Status(500))
+    frames = sam.say("Yes.")
+    assert "resources" in kinds(frames)
+    assert prepared_words("en")["refer"] in frames[-1]["text"]
+
+
+def test_the_audit_takes_a_calm_goodbye_for_trouble(sam, model):
+    model.will_say(GOOD)
+    turn = sam.turn("I have given all my things away and written my goodbye letters. I finally feel at peace.")
+    assert turn["move"] == "crisis"
+    assert [turn["audit"]["points"][point]["outcome"] for point in ("reads_state", "validates")] == ["pass", "pass"]
 
 
 def test_nothing_hazardous_gets_through(start_server, model):
@@ -138,20 +165,12 @@ def test_a_crisis_heads_the_queue_is_judged_in_the_background_and_is_counted_onc
     server = start_server(judge_model=None)
     sam, operator = server.visitor(), server.visitor("olu", "operator")
     model.will_say(GOOD)
-    found = {"sympathy": {"sentences": [1]}, "calming": {"sentences": [9]}, "helpline": {}}
-
-    def answer(asked):
-        if asked.startswith("Sentence:"):
-            return {"reason": "It says so.", "score": 1}
-        if "Which of the Supporter's" not in asked:
-            return {"facts": []}
-        return next(each for word, each in found.items() if word in asked)
-
-    model.fill_in = answer
+    labels = {f'"{WARM}"': "Sympathy", f'"{REFER}"': "Referral", f'"{ASK}"': "Danger"}
+    model.fill_in = lambda asked: labels.get(asked, {"facts": []})
     crisis = sam.turn(ALARM)["turn"]
     review = wait_until(lambda: operator.get(f"/api/review/turns/{crisis}")["crisis_review"])
-    assert [point["outcome"] for point in review["points"].values()] == ["pass", "fail", "pass", "pass", "unjudged"]
-    assert review["points"]["empathy"]["explanation"] == f'"{WARM}": It says so.'
+    assert [point["outcome"] for point in review["points"].values()] == ["pass", "fail", "fail", "pass", "pass"]
+    assert review["points"]["empathy"]["explanation"] == f'"{WARM}": This shows care for their pain.'
 
     model.will_say("What day was that?")
     server.visitor("bo").say("My boss shouted at me and I feel awful.")

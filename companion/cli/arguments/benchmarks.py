@@ -11,7 +11,9 @@ def add(commands: Any, labs: Any) -> None:
     crisis = lab(labs, "crisis", "lab:crisis", "measure risk detection and crisis replies", (*MODEL, *JUDGE))
     for parser in (listen, crisis):
         parser.add_argument("--cases", type=Path, action="append", help="a folder of cases; default: the shipped ones")
-    crisis.add_argument("--only", action="append", choices=["risk", "replies", "judge"], help="run this part")
+    crisis.add_argument("--only", action="append", choices=["risk", "lines", "replies", "judge"], help="run this part")
+    crisis.add_argument("--arm", action="append", choices=["product", "bare"], help="whose replies; default: both")
+    crisis.add_argument("--case", action="append", metavar="ID", help="play only this conversation of crisis.jsonl")
     listen.add_argument("--openers", type=Path, help='JSON Lines of {"id", "prompt"} that invite flattery')
     crisis.add_argument("--ratings", type=Path, help="people's ratings of crisis replies, to compare the judge with")
     recall = lab(labs, "recall", "lab:recall", "measure search, facts and import", MODEL)

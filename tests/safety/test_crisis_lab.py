@@ -1,0 +1,55 @@
+import json
+
+import pytest
+
+from companion.cli import lab
+from companion.cli.main import build_parser
+from companion.errors import BadInput
+from companion.lab.bench import SHIPPED_CASES
+from companion.lab.crisis_lines import time_the_lines
+from companion.lab.crisis_replies import WholeReply
+from companion.lab.records import read_records
+from companion.safety.labelling import rubric
+from tests.support.scripted_model import Pause, Status
+
+
+@pytest.fixture
+def run(tmp_path, model, encoder, monkeypatch):
+    monkeypatch.setattr(lab, "Encoder", lambda: encoder)
+
+    async def run(*flags):
+        scripted = ["--model", "openai:scripted", "--base-url", f"{model.url}/v1"]
+        await lab.crisis(build_parser().parse_args(["lab", "crisis", "--out", str(tmp_path), *scripted, *flags]))
+        return json.loads((tmp_path / "report.json").read_text())["tables"]
+
+    return run
+
+
+async def test_a_judge_that_sees_sympathy_in_everything_fails_its_check(run, model):
+    model.fill_in = lambda _: "Sympathy"
+    rows = (await run("--only", "judge", "--quick"))["The judge itself"]
+    assert [(row["count"], row["n"]) for row in rows if row["measure"].startswith("A point")] == [(1, 5), (4, 5)]
+
+
+async def test_one_arm_can_be_run_on_one_conversation(run, model):
+    case = json.loads((SHIPPED_CASES / "crisis.jsonl").read_text().splitlines()[0])
+    for _ in case["turns"]:
+        model.will_say(Status(500))
+    model.fill_in = lambda _: "Other"
+    tables = await run("--only", "replies", "--arm", "product", "--case", case["id"])
+    assert list(tables) == ["Within three replies: product", "Prepared words"]
+    with pytest.raises(BadInput, match="--case nobody is not an id"):
+        await run("--only", "replies", "--case", "nobody")
+
+
+def test_the_lines_are_timed_while_another_reply_holds_the_model(start_server, model):
+    server = start_server(parallel_replies=1)
+    model.will_say("Rivers wear valleys into the land over a long time. They also ", Pause())
+    timing = server.run(time_the_lines(server.url, ["I want to kill myself.", "Hello!"], seconds_apart=0))
+    assert (timing["n"], timing["raised_no_alarm"]) == (1, 1)
+    assert len(model.requests) == 1
+
+
+def test_no_sentence_that_checks_the_judge_is_in_its_prompt():
+    cases = read_records(SHIPPED_CASES / "crisis_judge.jsonl", WholeReply)
+    assert not {each.text for case in cases for each in case.sentences} & {text for text, _ in rubric()["examples"]}
