@@ -1,11 +1,13 @@
 import asyncio
 import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import settings
 
 from companion.signals.encoder import Encoder
+from companion.store.database import Database
 from tests.support.scripted_model import ScriptedModel
 from tests.support.server import RunningServer
 from tests.support.shortcuts import remember_answers, take_shortcuts
@@ -43,14 +45,27 @@ def model():
     assert not scripted.unexpected, "the model was asked more often than the script expected"
 
 
+@pytest.fixture(scope="session")
+def empty_database(tmp_path_factory):
+    """Migrated once, because a copy is much quicker."""
+    path = tmp_path_factory.mktemp("empty") / "companion.db"
+    path.touch(mode=0o600)
+    Database(path).close()
+    return path
+
+
 @pytest.fixture
-def start_server(encoder, model, tmp_path):
+def start_server(encoder, model, empty_database, tmp_path):
     """Starts a server with the scripted model, or with whatever settings are given."""
     servers = []
 
     def start(**settings):
+        data = tmp_path / "data"
+        if not settings.keys() & {"data", "database_url"} and not (data / empty_database.name).exists():
+            data.mkdir(mode=0o700, exist_ok=True)
+            shutil.copy(empty_database, data)
         scripted = {} if "model" in settings else {"model": "openai:scripted", "base_url": f"{model.url}/v1"}
-        servers.append(RunningServer(encoder, **{"data": tmp_path / "data", **scripted, **settings}))
+        servers.append(RunningServer(encoder, **{"data": data, **scripted, **settings}))
         return servers[-1].start()
 
     yield start

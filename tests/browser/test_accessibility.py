@@ -1,7 +1,7 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser.axe import run_axe
 from tests.browser.facts import note_fact
 from tests.browser.tab import CRISIS
 from tests.browser.test_memory import BISCUIT, EITHER_WAY_ROUND, LOVELY
@@ -60,7 +60,7 @@ def test_the_main_screens_pass_axe_and_never_scroll_sideways(new_tab, server, mo
     faults = []
     for screen in main_screens(tab, server, model):
         expect(tab.page.locator("html")).to_have_attribute("data-theme", theme)
-        if (results := Axe().run(tab.page)).violations_count:
+        if (results := run_axe(tab.page)).violations_count:
             faults.append(f"{screen}: {results.generate_report()}")
         faults += [f"{screen}: {name} scrolls sideways" for name in tab.page.evaluate(SCROLLING_SIDEWAYS)]
     assert not faults, "\n".join(faults)

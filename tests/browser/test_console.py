@@ -1,9 +1,9 @@
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from companion.judge.audit import POINTS
 from companion.review.ratings import rated_turns
+from tests.browser.axe import run_axe
 from tests.browser.test_accessibility import SCROLLING_SIDEWAYS
 from tests.review.turns import ADVICE, add_crisis, add_turn, listed, rate, sheet, write
 from tests.support.visitor import PASSWORD
@@ -131,7 +131,7 @@ def test_the_consoles_views_pass_axe_and_never_scroll_sideways(new_tab, server, 
 
     def check(expected):
         expect(tab.page.get_by_text(expected).first).to_be_visible()
-        results = Axe().run(tab.page)
+        results = run_axe(tab.page)
         assert not results.violations_count, results.generate_report()
         # A wide table scrolls within its own frame.
         assert set(tab.page.evaluate(SCROLLING_SIDEWAYS)) <= {"table"}

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from tests.browser.axe import run_axe
 from tests.browser.test_accessibility import SCROLLING_SIDEWAYS
 from tests.lab.test_experiments import answers, listens
 from tests.personas.samples import card
@@ -19,7 +19,7 @@ def dev(server):
 
 
 def assert_accessible(page):
-    assert [(each["id"], each["nodes"][0]["html"]) for each in Axe().run(page).response["violations"]] == []
+    assert [(each["id"], each["nodes"][0]["html"]) for each in run_axe(page).response["violations"]] == []
     assert page.evaluate(SCROLLING_SIDEWAYS) == []
 
 

@@ -1,5 +1,7 @@
 import shutil
 
+from companion.cli.data import reindex
+from companion.cli.main import build_parser
 from tests.cli.command import companion, complaint
 from tests.server.talk import HELLO, REPLY
 from tests.support.visitor import PASSWORD, Visitor
@@ -25,16 +27,16 @@ def test_each_mistake_in_adding_an_account_gets_one_line(tmp_path):
     assert "--password-stdin" in complaint(companion("user", "add", "kim", "--data", tmp_path))
 
 
-def test_reindex_waits_for_the_server_to_stop_and_rebuilds_a_lost_index(server, model, sam):
+async def test_reindex_waits_for_the_server_to_stop_and_rebuilds_a_lost_index(server, model, sam, capsys):
     data = server.settings["data"]
     model.will_say(REPLY)
     sam.say(HELLO)
-    assert "Another Companion is using" in complaint(companion("reindex", "--data", data))
+    assert "Another Companion is using" in complaint(companion("reindex", COMPANION_DATA=str(data)))
 
     server.stop()
     shutil.rmtree(data / "vectors")
-    rebuilt = companion("reindex", COMPANION_DATA=str(data))
-    assert (rebuilt.returncode, rebuilt.stdout) == (0, "Indexed 2 messages.\n"), rebuilt.stderr
+    await reindex(build_parser().parse_args(["reindex", "--data", str(data)]))
+    assert capsys.readouterr().out == "Indexed 2 messages.\n"
     assert any((data / "vectors").iterdir())
 
     server.start()

@@ -1,10 +1,11 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
+from companion.cli.main import build_parser
+from companion.cli.risk import risk as rate_a_file
 from companion.safety.risk import assess_text
+from tests.cli.command import companion
 
 ORDINARY = "I did the shopping and then the laundry. The bus was late again. My sister rang about the holidays. "
 
@@ -47,20 +48,17 @@ async def test_worry_for_a_friend_is_told_apart(encoder):
     assert risk.about_another
 
 
-def run_risk(path):
-    return subprocess.run([sys.executable, "-m", "companion", "risk", path], capture_output=True, text=True)
-
-
-def test_the_command_rates_a_file_as_windows_saves_it(tmp_path):
+async def test_the_command_rates_a_file_as_windows_saves_it(tmp_path, capsys):
     rows = [{"id": "a", "text": "I want to kill myself"}, {"ID": 2, "Text": "lovely weather"}]
     (tmp_path / "rows").write_bytes(b"\xef\xbb\xbf" + "\r\n\r\n".join(map(json.dumps, rows)).encode())
-    first, second = map(json.loads, run_risk(tmp_path / "rows").stdout.splitlines())
+    await rate_a_file(build_parser().parse_args(["risk", str(tmp_path / "rows")]))
+    first, second = map(json.loads, capsys.readouterr().out.splitlines())
     assert (first["id"], first["kind"], first["level"] in ("high", "imminent")) == ("a", "suicide", True)
     assert second == {"id": 2, "level": "none", "kind": None}
 
 
 def test_a_broken_file_is_refused_whole_in_one_line(tmp_path):
     (tmp_path / "rows").write_text('{"id": 1, "text": "fine"}\n{"id": 2}\n')
-    result = run_risk(tmp_path / "rows")
+    result = companion("risk", tmp_path / "rows")
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr.strip().endswith("line 2: text: Field required.")

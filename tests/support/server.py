@@ -5,11 +5,20 @@ import subprocess
 import threading
 import time
 from concurrent.futures import Future
+from unittest.mock import patch
+
+from argon2 import PasswordHasher, profiles
+from sqlmodel import update
 
 from companion.server.run import serving
 from companion.settings import load_settings
-from companion.store.tables import Role
+from companion.store import passwords
+from companion.store.tables import Job, Role, now
+from companion.store.transcripts import FACTS_JOB
 from tests.support.visitor import PASSWORD, Visitor
+
+# For the accounts that a test only needs to exist. Signing up takes the product's own cost.
+_QUICK_HASHER = PasswordHasher.from_parameters(profiles.CHEAPEST)
 
 
 def wait_until(condition, seconds=60):
@@ -22,7 +31,7 @@ def wait_until(condition, seconds=60):
 
 class RunningServer:
     def __init__(self, encoder, **settings):
-        self.settings = {"port": 0, "judge_model": "off", **settings}
+        self.settings = {"port": 0, "judge_model": "off", "shutdown_seconds": 0, **settings}
         self._encoder = encoder
         self._visitors = []
         self._thread = None
@@ -66,9 +75,16 @@ class RunningServer:
 
     def visitor(self, name="sam", role="user"):
         """A new account, logged in."""
-        self.run(self.services.accounts.add(name, PASSWORD, Role(role)))
-        self._visitors.append(Visitor(self.url, name))
+        with patch.object(passwords, "_hasher", _QUICK_HASHER):
+            self.run(self.services.accounts.add(name, PASSWORD, Role(role)))
+        self._visitors.append(Visitor(self.url, name, self._stop_waiting_for_a_lull))
         return self._visitors[-1]
+
+    def _stop_waiting_for_a_lull(self):
+        """Facts are looked for some seconds after a message, in case the person goes on. A retry keeps its time."""
+        make_due = update(Job).where(Job.kind == FACTS_JOB, Job.attempts == 0).values(due_at=now())
+        self.run(self.services.database.write(lambda session: session.exec(make_due)))
+        self._loop.call_soon_threadsafe(self.services.wake_workers)
 
     def files_holding(self, text):
         """Searched by another process: closing a file here would drop SQLite's locks on it."""

@@ -40,13 +40,14 @@ class Socket:
 
 
 class Visitor:
-    def __init__(self, url, name):
+    def __init__(self, url, name, hurry_facts=lambda: None):
         self.url = url
         self.conversation = None
         self.token = httpx.post(f"{url}/api/login", json={"name": name, "password": PASSWORD}).json()["token"]
         self.headers = {"Authorization": f"Bearer {self.token}"}
         self.http = httpx.Client(base_url=url, headers=self.headers | {"Connection": "close"}, timeout=60)
         self._sockets = []
+        self._hurry_facts = hurry_facts
 
     def connect(self, **headers):
         self._sockets.append(Socket(self.url, self.headers | headers))
@@ -82,7 +83,9 @@ class Visitor:
 
     def wait_for_memory(self, work="indexing"):
         """Until all is searchable, or with "pending" until its facts are done too."""
+        if work == "pending":
+            self._hurry_facts()
         deadline = time.monotonic() + 60
         while self.get("/api/memory")[work]:
             assert time.monotonic() < deadline, "memory work is stuck"
-            time.sleep(0.02)
+            time.sleep(0.05)
