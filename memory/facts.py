@@ -134,6 +134,7 @@ class FactKeeper:
                 kept.add(fact.id)
                 # The next message's facts are compared with this one, so it cannot wait for its job.
                 await self._indexer.update([fact.id])
+                self._indexer.worker.wake()
 
     async def _nearest(self, fact: Fact, text: str, siblings: set[str], floor: float) -> list[Fact]:
         (vector,) = await self._encoder.embed([text])
