@@ -47,6 +47,8 @@ class Record(Item):
     second_opinion: dict[str, Any] | None = None
     timings: dict[str, float]
     flagged_at: datetime | None = None
+    # The reply was made without memory, which could not be searched.
+    recall_failed: bool = False
     # For a turn that is not queued, an operator gets none of the rest, and no evidence in the audit.
     message: str | None = None
     reply: str | None = None
@@ -64,13 +66,17 @@ def _find(session: Session, turn_id: str, owner: str | None = None) -> Turn:
     raise NotFound("There is no such turn.")
 
 
+def _marks(turn: Turn) -> dict[str, Any]:
+    return {"turn": turn.id, "recall_failed": turn.reading.get("recall_failed", False)}
+
+
 def _whole(session: Session, turn: Turn) -> Record:
-    return Record(**turn.model_dump(), **asdict(excerpt_of(session, turn)), turn=turn.id)
+    return Record(**turn.model_dump(), **asdict(excerpt_of(session, turn)), **_marks(turn))
 
 
 def _without_words(turn: Turn) -> Record:
     shown = turn.model_dump(exclude={"reading", "dropped", "crisis_review"})
-    return Record.model_validate(shown | {"turn": turn.id, "audit": transcripts.without_evidence(turn.audit)})
+    return Record.model_validate(shown | _marks(turn) | {"audit": transcripts.without_evidence(turn.audit)})
 
 
 def _set_flag(session: Session, turn_id: str, owner: str, is_flagged: bool) -> None:

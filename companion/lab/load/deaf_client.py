@@ -12,7 +12,6 @@ from companion.lab.load.installation import installation
 from companion.lab.load.outcome import Trial
 from companion.lab.load.people import Visitor, all_say, percentile, waits
 
-_OTHERS, _TURNS_EACH = 3, 2
 # Their answers are many times what the system's buffers hold.
 _FRAMES, _ID_CHARACTERS = 2000, 50_000
 _PATIENCE_SECONDS = 60
@@ -39,11 +38,11 @@ async def _write_without_reading(visitor: Visitor) -> bool:
 async def deaf_client(trial: Trial) -> None:
     async with installation(trial) as site:
         server = await site.add_server()
-        deaf, *others = site.visitors(await site.add_accounts(1 + _OTHERS))
-        before = await all_say(others, _TURNS_EACH)
+        deaf, *others = site.visitors(await site.add_accounts(1 + trial.sizes.bystanders))
+        before = await all_say(others, trial.sizes.turns_each)
         sizes = [server.usage().resident_bytes]
         writing = asyncio.create_task(_write_without_reading(deaf))
-        chatting = asyncio.create_task(all_say(others, _TURNS_EACH))
+        chatting = asyncio.create_task(all_say(others, trial.sizes.turns_each))
         while (await asyncio.wait([writing, chatting], timeout=0.2))[1]:
             sizes.append(server.usage().resident_bytes)
 

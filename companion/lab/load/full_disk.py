@@ -17,7 +17,6 @@ from companion.lab.load.outages import check_clear_errors, check_recovery
 from companion.lab.load.outcome import NotRun, Trial
 from companion.lab.load.people import Sent, all_say
 
-_PEOPLE = 3
 # SQLite goes on for a while in the space that its log already has.
 _MOST_ROUNDS = 30
 
@@ -65,13 +64,11 @@ async def full_disk(trial: Trial) -> None:
         trial.outcome.findings.append(f"The full disk was {how}.")
         async with installation(trial, inside=disk) as site:
             server = await site.add_server()
-            visitors = site.visitors(await site.add_accounts(_PEOPLE))
+            visitors = site.visitors(await site.add_accounts(people := trial.sizes.bystanders))
             await all_say(visitors)
             meanwhile: list[Sent] = []
             with _filled(disk) if disk else _unable_to_write(server.process):
-                while (
-                    len(meanwhile) < _MOST_ROUNDS * _PEOPLE and sum(bool(each.errors) for each in meanwhile) < _PEOPLE
-                ):
+                while len(meanwhile) < _MOST_ROUNDS * people and sum(bool(each.errors) for each in meanwhile) < people:
                     meanwhile += await all_say(visitors)
                 check_clear_errors(trial, meanwhile, StorageFull.code)
                 reading = await site.http.get(f"{site.urls[0]}/api/conversations", headers=visitors[0].account.headers)

@@ -20,7 +20,6 @@ _MOST_BYTES = 2e9
 _MOST_OTHER_FILES = 100
 _USUAL_FILE_LIMIT = 1024
 _ARRIVING_AT_ONCE = 100
-_CHATTING_MEANWHILE = 5
 
 
 @contextmanager
@@ -46,9 +45,9 @@ async def idle(trial: Trial) -> None:
     sizes = trial.sizes
     async with installation(trial) as site:
         remembered = await add_memories(site, sizes.accounts, sizes.sockets)
-        # The server starts under the limit that most shells give, and has to raise it by itself.
+        # Unless it is forked, the server starts under the limit that most shells give, and has to raise it by itself.
         with _file_limit(_USUAL_FILE_LIMIT):
-            server = await site.add_server(forked=False)
+            server = await site.add_server(forked=sizes.forks_all)
         started = _note(trial, f"{sizes.accounts:,} accounts, {MESSAGES_EACH + FACTS_EACH} memories each", server)
         visitors = site.visitors(list(remembered))
 
@@ -61,7 +60,7 @@ async def idle(trial: Trial) -> None:
                 began = time.perf_counter()
                 right += await finds_own(site, account, said)
                 seconds.append(time.perf_counter() - began)
-            chat = await all_say(visitors[:_CHATTING_MEANWHILE])
+            chat = await all_say(visitors[: sizes.bystanders])
             busy = _note(trial, f"and a search as each of {sizes.searches:,}, and some chat", server)
             still_open = sum(bool(each.socket and each.socket.state is State.OPEN) for each in visitors)
             await asyncio.gather(*(each.leave() for each in visitors))

@@ -55,12 +55,13 @@ class Installation:
         await self._launch(MODEL, launch, f"http://127.0.0.1:{port}/v1/models").until_ready()
 
     async def add_shared_stores(self) -> None:
-        self.programs[POSTGRES], url = await self._endings.enter_async_context(postgres(self._log(POSTGRES)))
         port, chroma = free_port(), Path(sysconfig.get_path("scripts"), "chroma")
-        self.options |= {"database_url": url, "chroma_url": f"http://127.0.0.1:{port}"}
         flags = ["--path", "chroma", "--host", "127.0.0.1", "--port", str(port)]
         launch = command([str(chroma), "run", *flags], cwd=self._scratch)
-        await self._launch(CHROMA, launch, f"http://127.0.0.1:{port}/api/v2/heartbeat").until_ready()
+        self._launch(CHROMA, launch, f"http://127.0.0.1:{port}/api/v2/heartbeat")
+        self.programs[POSTGRES], url = await self._endings.enter_async_context(postgres(self._log(POSTGRES)))
+        self.options |= {"database_url": url, "chroma_url": f"http://127.0.0.1:{port}"}
+        await self.programs[CHROMA].until_ready()
 
     async def add_server(self, name: str = "server", *, forked: bool = True, **options: object) -> Program:
         self.urls.append(url := f"http://127.0.0.1:{(port := free_port())}")

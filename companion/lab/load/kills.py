@@ -14,7 +14,6 @@ from companion.lab.load.processes import Program, within
 from companion.llm.prepare import prepare
 
 ENGINE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_PEOPLE = 4
 # Longer than a scripted turn, so that a kill can fall on any step of one.
 _LONGEST_LIFE_SECONDS = 4
 _AGAIN_WHILE_IT_STARTS = 0.2
@@ -65,7 +64,7 @@ async def _amid_chat(site: Installation, people: int) -> AsyncIterator[_Tally]:
 
 async def _kill_in_turn(site: Installation, victims: Sequence[Program], count: int) -> None:
     chance = site.trial.chance
-    async with _amid_chat(site, _PEOPLE) as tally:
+    async with _amid_chat(site, site.trial.sizes.bystanders) as tally:
         for number in range(count):
             victim = victims[number % len(victims)]
             await asyncio.sleep(chance.uniform(0, _LONGEST_LIFE_SECONDS))

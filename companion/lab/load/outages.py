@@ -4,16 +4,12 @@ import asyncio
 import time
 from collections.abc import Sequence
 
-from sqlmodel import Session, col, select
-
 from companion.lab.load import script
 from companion.lab.load.checks import check_all_answered, check_jobs_finish, check_records
 from companion.lab.load.installation import CHROMA, MODEL, POSTGRES, Installation, installation
 from companion.lab.load.outcome import Trial
 from companion.lab.load.people import DISCONNECTED, SILENCE, Sent, Visitor, all_say
-from companion.store.tables import Turn
 
-_PEOPLE = 4
 _PROMPTLY_SECONDS = 20
 _RECOVERY_SECONDS = 90
 _UNCLEAR = (DISCONNECTED, SILENCE, "internal")
@@ -25,13 +21,12 @@ async def share_troubles(site: Installation, visitors: Sequence[Visitor]) -> lis
 
 
 async def without_recall(site: Installation, messages: Sequence[Sent]) -> int:
-    """How many of these turns are stored with a mark that recall failed."""
-
-    def count(session: Session) -> int:
-        turns = session.exec(select(Turn).where(col(Turn.id).in_([sent.turn for sent in messages if sent.turn])))
-        return sum(bool(turn.reading.get("recall_failed")) for turn in turns)
-
-    return await site.read(count)
+    """How many of these turns' records say that recall failed."""
+    marked = 0
+    for sent in (each for each in messages if each.turn):
+        record = await site.http.get(f"{site.urls[0]}/api/turns/{sent.turn}", headers=sent.account.headers)
+        marked += record.raise_for_status().json()["recall_failed"]
+    return marked
 
 
 def check_clear_errors(trial: Trial, messages: Sequence[Sent], code: str | None = None) -> None:
@@ -63,10 +58,8 @@ async def check_recovery(site: Installation, visitors: Sequence[Visitor]) -> Non
 
 async def _outage(trial: Trial, part: str) -> None:
     async with installation(trial, shared=part != MODEL) as site:
-        await site.add_server(no_jobs=part != MODEL)
-        if part != MODEL:
-            await site.add_worker()
-        visitors = site.visitors(await site.add_accounts(_PEOPLE))
+        await asyncio.gather(site.add_server(no_jobs=part != MODEL), *([site.add_worker()] if part != MODEL else []))
+        visitors = site.visitors(await site.add_accounts(trial.sizes.bystanders))
         await all_say(visitors[1:])
 
         under_way = asyncio.create_task(visitors[0].say())

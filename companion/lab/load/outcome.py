@@ -22,6 +22,8 @@ class Sizes:
     accounts: int = 10_000
     searches: int = 1000
     scaling_people: int = 100
+    # Those who chat through the kills, outages and faults.
+    bystanders: int = 4
     embedded_kills: int = 20
     engine_kills: int = 8
     postgres_kills: int = 22
@@ -35,14 +37,15 @@ class Sizes:
 
 
 QUICK = Sizes(
-    crowd=10,
+    crowd=8,
     turns_each=1,
     pace_seconds=3,
     sockets=200,
     accounts=200,
     searches=20,
-    scaling_people=6,
-    embedded_kills=2,
+    scaling_people=4,
+    bystanders=2,
+    embedded_kills=1,
     engine_kills=1,
     postgres_kills=2,
     outage_seconds=0,

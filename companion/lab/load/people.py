@@ -38,7 +38,7 @@ class Account:
 class Sent:
     """One message, through all of its attempts."""
 
-    person_id: str
+    account: Account
     text: str
     conversation: str | None
     client_id: str = field(default_factory=new_id)
@@ -49,6 +49,10 @@ class Sent:
     errors: list[tuple[str, str]] = field(default_factory=list)
     # From the last attempt's start to its first frame of each type.
     seconds: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def person_id(self) -> str:
+        return self.account.id
 
     def frame(self) -> str:
         return json.dumps(
@@ -94,7 +98,7 @@ class Visitor:
         self._conversation = None
 
     def compose(self, text: str | None = None) -> Sent:
-        self._ledger.append(sent := Sent(self.account.id, text or script.message(self._chance), self._conversation))
+        self._ledger.append(sent := Sent(self.account, text or script.message(self._chance), self._conversation))
         return sent
 
     async def say(self, text: str | None = None) -> Sent:

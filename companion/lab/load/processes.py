@@ -24,7 +24,15 @@ from companion.errors import SetupError
 # Nearly all of a start goes on these imports, so a process that is forked after them is up at once.
 FORKS = multiprocessing.get_context("forkserver")
 FORKS.set_forkserver_preload(
-    ["companion.server.run", "chromadb", "langchain_openai", "openai.resources", "companion.lab.load.warm"]
+    [
+        "companion.cli.main",
+        "companion.cli.serve",
+        "companion.server.run",
+        "chromadb",
+        "langchain_openai",
+        "openai.resources",
+        "companion.lab.load.warm",
+    ]
 )
 
 _START_SECONDS, _STOP_SECONDS = 600, 40
