@@ -55,7 +55,10 @@ class Cues:
         elif plan.move in self._cues["moves"]:
             parts.append(self._fill(self._cues["moves"][plan.move], plan.crisis_steps))
         openings = [form.opening(reply)[:2] for reply in rules.earlier_replies[-2:]]
-        if len(openings) == 2 and openings[0] == openings[1]:
+        if self._reply.sent:
+            # Having begun with a short sentence, a model tends to write a whole reply after it.
+            parts.append(extras["brief"])
+        elif len(openings) == 2 and openings[0] == openings[1]:
             parts.append(extras["vary"])
         if rules.is_minor:
             parts.append(extras["minor"])

@@ -66,6 +66,8 @@ class Services:
         self.personas = Personas(personas_folder(settings), self.model.context_tokens)
         self.judge_model = _judge_model(settings, self.model)
         self.encoder = encoder or Encoder()
+        if not model:
+            self.encoder.spare_cores = self.model.spare_cores
         self.database = folder.open_database()
         self._folder = folder.path
         self.peers = Peers(self.database)

@@ -100,6 +100,7 @@ class Speaker:
                 if first_sentence.fits(said, reply.rules):
                     reply.offer(said)
         reply.end_draft()
+        self.note = self._cues.opening()
 
     async def _draft_until_whole(self, seed: int | None) -> None:
         reply, messages = self._reply, self._prompt.begun(self.note, self._reply.text)

@@ -72,6 +72,7 @@ class Warmer:
 
     def message_came(self, person_id: str) -> None:
         self._expected.pop(person_id, None)
+        self._model.make_way()
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as group:

@@ -1,6 +1,7 @@
 """The `local:` model: prepared, loaded, warmed and kept alive by this process."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -16,6 +17,10 @@ from companion.llm.providers import Endpoint, Sampling
 from companion.llm.queue import Priority
 from companion.llm.slots import Reader
 from companion.llm.spec import ModelSpec
+
+# Enough to read a message, plan and recall.
+_SECONDS_TO_THE_PROMPT = 1.5
+_MOST_ENCODER_THREADS = 4
 
 
 class EmbeddedModel(LanguageModel):
@@ -36,6 +41,7 @@ class EmbeddedModel(LanguageModel):
         self._cache: PromptCache | None = None
         self._started = asyncio.Event()
         self._readers: set[str] = set()
+        self._busy_until = 0.0
 
     async def run(self, warm_with: Sequence[PromptMessage] = ()) -> None:
         path = await prepare(self.spec.name, self._report)
@@ -83,6 +89,16 @@ class EmbeddedModel(LanguageModel):
         with suppress(ModelError):
             await self.wait_until_usable()
             await self.queue.when_idle(save, priority)
+
+    def make_way(self) -> None:
+        if self.queue.is_interruptible:
+            # The engine still finishes the batch in hand.
+            self._busy_until = time.monotonic() + _SECONDS_TO_THE_PROMPT
+        self.queue.hold_back(_SECONDS_TO_THE_PROMPT)
+
+    def spare_cores(self) -> int:
+        is_idle = self._usable.is_set() and self.queue.is_unused and time.monotonic() > self._busy_until
+        return min(self.engine.threads, _MOST_ENCODER_THREADS) if self.engine and is_idle else 1
 
     def has_room_for(self, reader: Reader) -> bool:
         return self._cache is not None and self._cache.slots.has_room_for(reader)

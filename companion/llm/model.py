@@ -179,6 +179,13 @@ class LanguageModel:
         """An unsent message never goes to a server that somebody else runs."""
         return False
 
+    def make_way(self) -> None:
+        """A message has come. Reading it needs the cores that an embedded model's background work has."""
+
+    def spare_cores(self) -> int:
+        """What the encoder may use just now. More threads than there are free cores slow both to a crawl."""
+        return 1
+
     def has_room_for(self, reader: Reader) -> bool:
         """Whether reading ahead for this conversation would displace none that is in use."""
         return False

@@ -3,6 +3,7 @@
 import asyncio
 import bisect
 import itertools
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -36,7 +37,8 @@ class _Waiter:
 
 class ModelQueue:
     def __init__(self, seats: int) -> None:
-        self._free = seats
+        self._seats = self._free = seats
+        self._held_back_until = 0.0
         self._waiting: list[_Waiter] = []
         self._arrivals = itertools.count()
         self._round = 0
@@ -50,6 +52,16 @@ class ModelQueue:
     def is_interruptible(self) -> bool:
         """Whether work is under way that must give way to a person."""
         return bool(self._interruptible)
+
+    @property
+    def is_unused(self) -> bool:
+        return self._free == self._seats
+
+    def hold_back(self, seconds: float) -> None:
+        """Interrupt such work for a person who is about to ask for a seat."""
+        self._held_back_until = time.monotonic() + seconds
+        for task in self._interruptible:
+            task.cancel()
 
     @asynccontextmanager
     async def seat(
@@ -74,8 +86,10 @@ class ModelQueue:
         """Run `work` while nothing more urgent waits. If it is interrupted, it keeps its place and starts again."""
         arrival = next(self._arrivals)
         while True:
+            if (held_back := self._held_back_until - time.monotonic()) > 0:
+                await asyncio.sleep(held_back)
             async with self._seated(_Waiter(priority, 0, arrival, asyncio.Event(), lambda _: None)):
-                if any(waiter.priority < priority for waiter in self._waiting):
+                if time.monotonic() < self._held_back_until or any(each.priority < priority for each in self._waiting):
                     continue
                 task = asyncio.create_task(work())
                 self._interruptible[task] = priority

@@ -2,7 +2,7 @@
 
 import asyncio
 import gc
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -63,6 +63,7 @@ class Encoder:
     def __init__(self) -> None:
         self.progress = Progress("loading", ENCODER)
         self._network: Network | None = None
+        self.spare_cores: Callable[[], int] = lambda: 1
         self._loaded = asyncio.Event()
         self._batcher = Batcher(_thread, self._run, _TEXTS_AT_ONCE)
 
@@ -87,6 +88,7 @@ class Encoder:
 
     def _run(self, texts: Sequence[str], taggers: Sequence[str]) -> list[Tagged]:
         assert self._network
+        self._network.use_threads(self.spare_cores())
         return list(map(Tagged, texts, *self._network.run(texts, taggers)))
 
 
@@ -95,13 +97,10 @@ def load_network(folder: Path) -> "Network":
     # Nearly all that loading makes is kept, so collecting meanwhile finds nothing and takes a quarter of the time.
     gc.disable()
     try:
-        import torch
-
         from companion.signals.network import Network
         from companion.signals.tagger import WEIGHTS
 
-        # More threads would fight the engine's for the cores.
-        torch.set_num_threads(1)
+        Network.use_threads(1)
         network = Network(folder)
         network.load_taggers(WEIGHTS)
         network.run(["warm up"], [])

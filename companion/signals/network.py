@@ -42,6 +42,11 @@ class Network:
         self._taggers: dict[str, Tagger] = {}
         self.width: int = cast(Any, self._bert).config.hidden_size
 
+    @staticmethod
+    def use_threads(count: int) -> None:
+        if torch.get_num_threads() != count:
+            torch.set_num_threads(count)
+
     def untrained_tagger(self, name: str) -> Tagger:
         return Tagger(name, self._bert.encoder.layer, self.width)
 

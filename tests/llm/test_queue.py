@@ -162,3 +162,19 @@ async def test_interrupted_work_keeps_its_place_and_reading_ahead_interrupts_onl
     await asyncio.gather(*tasks)
 
     assert events == ["facts", "draft", "summary", "facts", "judge"]
+
+
+async def test_work_that_is_held_back_stops_at_once_and_goes_on_unaided_if_nobody_comes():
+    queue, attempts = ModelQueue(1), []
+
+    async def work():
+        attempts.append("started")
+        if len(attempts) == 1:
+            await asyncio.Event().wait()
+
+    background = asyncio.create_task(queue.when_idle(work))
+    await settle()
+    queue.hold_back(0.2)
+    await asyncio.wait_for(background, 60)
+
+    assert attempts == ["started", "started"]

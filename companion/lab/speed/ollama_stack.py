@@ -15,7 +15,7 @@ from companion.errors import SetupError
 from companion.lab.recall import plain_store
 from companion.lab.speed import baselines
 from companion.lab.speed.timing import Script, Timed
-from companion.llm.engine import is_smollm3
+from companion.llm.engine import is_smollm3, usable_cores
 from companion.llm.messages import PromptMessage
 from companion.llm.model import Usage
 from companion.llm.providers import forbid_tracing
@@ -35,8 +35,10 @@ async def converse(program: str, path: Path, script: Script, seed: int) -> list[
         return [each.page_content for each in store.similarity_search(text, k=baselines.MEMORIES)]
 
     async with _serving(program, path) as url:
-        limits = {"num_predict": baselines.REPLY_TOKENS, "seed": seed, "client_kwargs": {"trust_env": False}}
-        chat = ChatOllama.model_validate({"model": _NAME, "base_url": url, **limits})
+        # Ollama counts the machine's cores, and crawls if this process may use fewer.
+        limits = {"num_predict": baselines.REPLY_TOKENS, "num_thread": usable_cores(), "seed": seed}
+        where = {"model": _NAME, "base_url": url, "client_kwargs": {"trust_env": False}}
+        chat = ChatOllama.model_validate(where | limits)
 
         async def speak(prompt: Sequence[PromptMessage], _: Callable[[Usage], None]) -> AsyncIterator[str]:
             async for chunk in chat.astream([(each.role, each.content) for each in prompt]):
