@@ -1,5 +1,6 @@
 import json
 
+import httpx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,7 +9,6 @@ from companion.errors import TooLarge
 from companion.server.studio_diff import MOST_LINES, hunks
 from tests.personas.samples import card
 from tests.server.talk import HELLO, REPLY, problem
-from tests.server.test_privacy import routes
 from tests.studio.developer import GENTLER, WREN, Developer
 
 
@@ -18,7 +18,8 @@ def marked(found, kind):
 
 
 def test_the_studio_is_for_developers_and_admins(server):
-    studio = [(method, path) for method, path in routes(server) if path.startswith("/api/studio/")]
+    paths = httpx.get(f"{server.url}/openapi.json", timeout=60).json()["paths"]
+    studio = [(method, path) for path in paths if path.startswith("/api/studio/") for method in paths[path]]
     assert len(studio) > 10
     for role in ("user", "operator"):
         visitor = server.visitor(role, role)
