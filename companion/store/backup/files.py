@@ -65,6 +65,7 @@ class Files:
             for name in backup.manifest.files:
                 path = self._path(name)
                 path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch(mode=0o644 if name.startswith("personas/") else 0o600)
                 with path.open("wb") as file:
                     undo.callback(path.unlink)
                     backup.copy_file(name, file)

@@ -52,7 +52,8 @@ def _copy_rows(connection: sa.Connection, backup: Backup) -> None:
     for name, table in schema.tables_at(backup.manifest.revision).items():
         try:
             rows.write(connection, table, backup.batches(name))
-        except sa.exc.DBAPIError:
+        except sa.exc.OperationalError:
+            # The database is at fault, and not the rows.
             raise
         except (sa.exc.StatementError, TypeError, ValueError, AttributeError, OverflowError):
             raise backup.damaged from None
