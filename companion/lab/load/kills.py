@@ -15,7 +15,7 @@ from companion.llm.prepare import prepare
 
 ENGINE_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Longer than a scripted turn, so that a kill can fall on any step of one.
-_LONGEST_LIFE_SECONDS = 4
+_LONGEST_LIFE_SECONDS = 3.5
 _AGAIN_WHILE_IT_STARTS = 0.2
 
 

@@ -1,24 +1,26 @@
-"""Fills an installation with accounts that have memories, far faster than chat would."""
+"""Fills an embedded installation with accounts that have memories, far faster than chat would."""
 
 import asyncio
 import random
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
 
 from sqlmodel import Session
 
-from companion.chat.services import Services
 from companion.lab.load import script
 from companion.lab.load.installation import Installation, nobody
 from companion.lab.load.people import Account
 from companion.lab.load.processes import FORKS
+from companion.memory.indexer import Indexer
 from companion.settings import Settings
 from companion.signals.encoder import Encoder, Vector
+from companion.store.accounts import Accounts
 from companion.store.folder import DataFolder
 from companion.store.tables import Conversation, Fact, Message, Person
 
-MESSAGES_EACH, FACTS_EACH = 4, 1
-_DIFFERENT_TEXTS = 600
+MESSAGES_EACH, FACTS_EACH = 2, 1
+_DIFFERENT_TEXTS = 300
 _ACCOUNTS_AT_ONCE = 200
 
 
@@ -54,14 +56,16 @@ async def _fill(settings: Settings, count: int, with_tokens: int, seed: int) -> 
     chance = random.Random(seed)
     texts = chance.sample(script.troubles(), min(_DIFFERENT_TEXTS, 10 + count // 10))
     histories = [(nobody(), chance.sample(texts, FACTS_EACH + MESSAGES_EACH)) for _ in range(count)]
-    services = Services(settings, DataFolder(settings), _ReusingEncoder())
-    async with services.running(models=False, workers=[]):
-        await services.indexer.opened.wait()
-        for start in range(0, count, _ACCOUNTS_AT_ONCE):
-            ids = await services.database.write(_write, histories[start : start + _ACCOUNTS_AT_ONCE])
-            await services.indexer.update(ids)
+    folder, encoder = DataFolder(settings), _ReusingEncoder()
+    await encoder.load()
+    with closing(folder.open_database()) as database:
+        indexer, accounts = Indexer(database, encoder, folder.vectors), Accounts(database)
+        with closing(indexer.vectors):
+            await indexer.open()
+            for start in range(0, count, _ACCOUNTS_AT_ONCE):
+                await indexer.update(await database.write(_write, histories[start : start + _ACCOUNTS_AT_ONCE]))
         return {
-            Account(person.id, await services.accounts.issue_token(person)): said
+            Account(person.id, await accounts.issue_token(person)): said
             for person, said in chance.sample(histories, with_tokens)
         }
 

@@ -20,16 +20,16 @@ class Sizes:
     pace_seconds: float = 120
     sockets: int = 2000
     accounts: int = 10_000
-    searches: int = 1000
+    searches: int = 300
     scaling_people: int = 100
     # Those who chat through the kills, outages and faults.
     bystanders: int = 4
-    embedded_kills: int = 20
-    engine_kills: int = 8
+    embedded_kills: int = 22
+    engine_kills: int = 6
     postgres_kills: int = 22
-    outage_seconds: float = 15
+    outage_seconds: float = 12
     # Chroma saves its graph at a thousand vectors, and until then there is no graph to damage.
-    accounts_to_rebuild: int = 220
+    accounts_to_rebuild: int = 340
     steady_seconds: float = 1800
     steady_turns: int = 1200
     # Whether servers whose memory is reported are forked too, to save their slow start.
