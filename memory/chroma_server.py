@@ -15,7 +15,7 @@ from companion.signals.encoder import Vector
 
 _COLLECTIONS = "/api/v2/tenants/default_tenant/databases/default_database/collections"
 # A turn waits on a search, where only a job waits on a write.
-_READING, _WRITING = httpx.Timeout(5, connect=2), httpx.Timeout(30, connect=2)
+_READING, _WRITING = httpx.Timeout(5, connect=2), httpx.Timeout(15, connect=2)
 _CONNECTIONS = 8
 # From Chroma when it is overloaded, or from a proxy in front of it.
 _OUT_OF_SERVICE = (401, 403, 429, 502, 503, 504)

@@ -107,9 +107,8 @@ def _sum(parts: Iterable[Mapping[str, int]]) -> dict[str, int]:
 def _without_shards(rows: Iterable[_Day]) -> list[_Day]:
     """One for each day and variant that still has turns."""
     merged = []
-    for key, shards in groupby(rows, lambda row: row[:4]):
-        parts = [shard.counts for shard in shards]
-        merged.append(_Day(*key, parts[0] if len(parts) == 1 else _sum(parts)))
+    for _, (first, *others) in groupby(rows, lambda row: row[:4]):
+        merged.append(first._replace(counts=_sum(each.counts for each in (first, *others))) if others else first)
     return [day for day in merged if day.counts.get("turns", 0) > 0]
 
 

@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import Any
 
 from sqlmodel import Session, col, delete, func, select, update
+from sqlmodel.sql.expression import SelectOfScalar
 
 from companion.errors import CompanionError, StorageUnavailable
 from companion.store.database import Database, precondition
@@ -57,7 +58,7 @@ def start_over_for(session: Session, person_id: str) -> None:
     session.exec(theirs.values(_UNLEASED))
 
 
-def _due(session: Session, kind: str, limit: int, *, is_shared: bool, lock: bool = False) -> list[Job]:
+def _free_to_take(kind: str, *, is_shared: bool) -> SelectOfScalar[Job]:
     query = select(Job).where(Job.kind == kind, Job.due_at <= now())
     if is_shared:
         # Leases go by the database's clock, which every machine shares.
@@ -65,8 +66,16 @@ def _due(session: Session, kind: str, limit: int, *, is_shared: bool, lock: bool
         if kind in _ONE_AT_A_TIME_FOR_A_PERSON:
             in_hand = select(Job.person_id).where(Job.kind == kind, col(Job.leased_until) > func.now())
             query = query.where(col(Job.person_id).not_in(in_hand.correlate(None)))
-    query = query.order_by(col(Job.bulk), col(Job.id)).limit(limit)
-    jobs = list(session.exec(query.with_for_update(skip_locked=True) if lock else query))
+    return query
+
+
+def _has_any(session: Session, jobs: SelectOfScalar[Job]) -> bool:
+    """In this order, so that jobs that are not yet due are never read."""
+    return session.exec(jobs.order_by(col(Job.due_at)).limit(1)).first() is not None
+
+
+def _next(session: Session, among: SelectOfScalar[Job], limit: int) -> list[Job]:
+    jobs = list(session.exec(among.order_by(col(Job.bulk), col(Job.id)).limit(limit)))
     # One that has failed goes alone, so that it cannot keep failing its whole batch.
     return jobs[:1] if jobs and jobs[0].attempts else [job for job in jobs if not job.attempts]
 
@@ -89,7 +98,8 @@ class _Hand:
         if kind in _ONE_AT_A_TIME_FOR_A_PERSON:
             # Or a second claim would skip the first one's job, and take the same person's next.
             session.exec(select(func.pg_advisory_xact_lock(func.hashtextextended(f"claiming {kind}", 0))))
-        jobs, lease = _due(session, kind, limit, is_shared=True, lock=True), new_id()
+        unlocked = _free_to_take(kind, is_shared=True).with_for_update(skip_locked=True)
+        jobs, lease = _next(session, unlocked, limit), new_id()
         session.expunge_all()
         session.exec(update(Job).where(_Hand(jobs)._mine).values(leased_by=lease, leased_until=_lease_end()))
         return _Hand(jobs, lease)
@@ -184,11 +194,12 @@ class Worker:
 
     async def _take(self) -> _Hand:
         """With nothing to do, this is one read."""
-        if not self._database.is_shared:
-            return _Hand(await self._database.read(_due, self._kind, self._batch, is_shared=False))
-        if not await self._database.read(_due, self._kind, 1, is_shared=True):
+        free = _free_to_take(self._kind, is_shared=self._database.is_shared)
+        if not await self._database.read(_has_any, free):
             return _Hand([])
-        return await self._database.write_rows(_Hand.claim, self._kind, self._batch)
+        if self._database.is_shared:
+            return await self._database.write_rows(_Hand.claim, self._kind, self._batch)
+        return _Hand(await self._database.read(_next, free, self._batch))
 
     async def _work_on(self, hand: _Hand) -> None:
         async def handle() -> None:

@@ -1,17 +1,22 @@
 """Whatever here touches SQL or Chroma runs on both back ends."""
 
 from contextlib import ExitStack, closing
+from datetime import timedelta
 from functools import partial
 
 import pytest
 from sqlalchemy import make_url
 
+from companion.store import jobs, transcripts
 from companion.store.database import Database
 from tests.support.backends import new_database
 
 
 @pytest.fixture
-def start_server(backend, start_server):
+def start_server(backend, start_server, monkeypatch):
+    # Or most of these tests would spend seconds waiting for the next job.
+    monkeypatch.setattr(jobs, "_POLL_SECONDS", 0.25)
+    monkeypatch.setattr(transcripts, "_LET_THEM_TALK", timedelta())
     return partial(start_server, **backend)
 
 

@@ -22,6 +22,8 @@ from companion.memory.transfer.exporter import export
 from companion.memory.transfer.importer import Import
 from companion.store.tables import Conversation, Job, Message, Person, new_id
 
+only_parses = pytest.mark.parametrize("database", ["embedded"], indirect=True, scope="module")
+
 
 class Account:
     def __init__(self, database, **fields):
@@ -147,6 +149,7 @@ def test_any_words_arrive_once_and_in_order_however_often_the_chat_is_exported(d
 
 @settings(max_examples=150)
 @given(st.sampled_from([*FORMATS, lambda *texts: zipped(conversations=chatgpt(*texts))]), st.data())
+@only_parses
 def test_a_damaged_file_is_imported_or_refused_whole_and_never_crashes(database, write, data):
     whole = write("one", "two", "three")
     whole = whole.encode() if isinstance(whole, str) else whole
@@ -204,6 +207,7 @@ def test_a_replika_backup_that_starts_later_adds_only_what_is_new(account):
     assert account.chats() == [["a", "b", "c", "d"]]
 
 
+@only_parses
 def test_a_csv_saved_again_by_a_spreadsheet_is_the_same_history(account):
     header, *rows = replika("Hola; ¿qué tal?", "Bien 😊", "ok", separator=";").splitlines()
     rows = [row.replace("2024-01-31", "31/01/2024").replace(":30;", ";").replace("Rep", "REP") for row in rows]
@@ -222,6 +226,7 @@ def test_a_csv_saved_again_by_a_spreadsheet_is_the_same_history(account):
         "Mon Jun 19 2023 16:20:00 GMT+0200 (Central European Summer Time)",
     ],
 )
+@only_parses
 def test_a_time_is_read_however_it_is_spelled(account, spelled):
     account.bring(lines({"is_user": True, "mes": "hello", "send_date": spelled}, {"is_system": True, "mes": "/help"}))
     assert [each.created_at for each in account.messages()] == [datetime(2023, 6, 19, 14, 20, tzinfo=UTC)]
@@ -233,6 +238,7 @@ def test_a_time_with_no_zone_is_in_the_persons_own(database):
     assert account.messages()[0].created_at == datetime(2024, 1, 31, tzinfo=UTC)
 
 
+@only_parses
 def test_day_and_month_are_settled_by_a_later_date_or_by_the_person_and_never_guessed(database):
     asked, settled = Account(database), Account(database)
     refusal = asked.refusal(dated("01/02/2024 10:00"))
@@ -268,12 +274,14 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("cause", BROKEN)
+@only_parses
 def test_a_broken_file_is_refused_whole_with_its_cause_and_without_its_words(account, cause):
     refusal = str(account.refusal(BROKEN[cause]))
     assert cause in refusal
     assert "private" not in refusal
 
 
+@only_parses
 def test_a_small_zip_that_unpacks_past_the_limit_is_refused(account, monkeypatch):
     monkeypatch.setattr(source, "MAX_IMPORT_BYTES", 1_000_000)
     assert account.refusal(zipped(conversations="[" + " " * 1_000_000 + "]")).code == "too_large"
@@ -285,6 +293,7 @@ def test_half_an_emoji_does_not_cost_the_message(account):
 
 
 @pytest.mark.parametrize("write", [plain, chatgpt])
+@only_parses
 def test_a_long_conversation_is_never_held_in_memory(account, write):
     file = write(*(f"{number} {'word' * 5000}" for number in range(1500))).encode()
     tracemalloc.start()
