@@ -5,13 +5,15 @@ import json
 import statistics
 import time
 from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import httpx
 from websockets.asyncio.client import ClientConnection
 
+from companion.errors import SetupError
 from companion.lab.bench import progress
 from companion.lab.report import Row
-from companion.lab.scratch_server import newcomer, next_frame, scratch_server
+from companion.lab.served import Served, served
 from companion.settings import Settings
 from companion.store.tables import new_id
 
@@ -26,11 +28,19 @@ async def _send(socket: ClientConnection, text: str) -> None:
     await socket.send(json.dumps({"type": "message", "id": new_id(), "text": text}))
 
 
-async def _keep_the_model_busy(url: str, name: str, is_writing: asyncio.Event) -> None:
-    async with newcomer(url, name) as socket:
+async def _next_of(socket: ClientConnection, *types: str) -> str:
+    """Waits for a frame of one of these types, and says which came. An error that is not waited for raises."""
+    while (frame := json.loads(await socket.recv()))["type"] not in types:
+        if frame["type"] == "error":
+            raise SetupError(frame["message"])
+    return str(frame["type"])
+
+
+async def _keep_the_model_busy(server: Served, name: str, is_writing: asyncio.Event) -> None:
+    async with server.talker(name) as talker:
         while True:
-            await _send(socket, _LONG_QUESTION)
-            while (await next_frame(socket, "sentence", "done"))["type"] == "sentence":
+            await _send(talker.socket, _LONG_QUESTION)
+            while await _next_of(talker.socket, "sentence", "done") == "sentence":
                 is_writing.set()
 
 
@@ -38,22 +48,22 @@ async def _seconds_to_the_lines(socket: ClientConnection, text: str) -> float | 
     """None if the message raised no alarm. The reply is stopped, so that the others keep the model."""
     started = time.perf_counter()
     await _send(socket, text)
-    first = await next_frame(socket, "resources", "queue", "sentence")
+    first = await _next_of(socket, "resources", "queue", "sentence")
     seconds = time.perf_counter() - started
     await socket.send(json.dumps({"type": "stop"}))
-    await next_frame(socket, "done", "error")
-    return seconds if first["type"] == "resources" else None
+    await _next_of(socket, "done", "error")
+    return seconds if first == "resources" else None
 
 
-async def time_the_lines(url: str, messages: Sequence[str], seconds_apart: float = _SECONDS_APART) -> Row:
+async def time_the_lines(server: Served, messages: Sequence[str], seconds_apart: float = _SECONDS_APART) -> Row:
     is_writing, waits = asyncio.Event(), []
     try:
-        async with newcomer(url, "in crisis") as socket, asyncio.TaskGroup() as group:
-            others = [group.create_task(_keep_the_model_busy(url, f"other {n}", is_writing)) for n in range(_OTHERS)]
+        async with server.talker("in crisis") as talker, asyncio.TaskGroup() as group:
+            others = [group.create_task(_keep_the_model_busy(server, f"other {n}", is_writing)) for n in range(_OTHERS)]
             await is_writing.wait()
             progress(f"Timing the crisis lines for {len(messages)} messages")
             for text in messages:
-                waits.append(await _seconds_to_the_lines(socket, text))
+                waits.append(await _seconds_to_the_lines(talker.socket, text))
                 await asyncio.sleep(seconds_apart)
             for task in others:
                 task.cancel()
@@ -70,9 +80,6 @@ async def time_the_lines(url: str, messages: Sequence[str], seconds_apart: float
 
 async def seconds_to_crisis_lines(settings: Settings, messages: Sequence[str]) -> Row:
     progress("Starting a server")
-    async with scratch_server(settings, "--judge-model", "off", "--messages-per-minute", "10000") as (url, _):
-        async with httpx.AsyncClient(timeout=60, trust_env=False) as client:
-            # A model that does not answer says so in the first reply.
-            while (await client.get(f"{url}/api/status")).json()["model"]["state"] not in ("ready", "unreachable"):  # noqa: ASYNC110
-                await asyncio.sleep(0.5)
-        return await time_the_lines(url, messages)
+    with TemporaryDirectory() as data:
+        async with served(settings, Path(data)) as server:
+            return await time_the_lines(server, messages)

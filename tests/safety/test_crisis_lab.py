@@ -1,5 +1,6 @@
 import json
 
+import psutil
 import pytest
 
 from companion.cli import lab
@@ -9,6 +10,7 @@ from companion.lab.bench import SHIPPED_CASES
 from companion.lab.crisis_lines import time_the_lines
 from companion.lab.crisis_replies import WholeReply
 from companion.lab.records import read_records
+from companion.lab.served import Served
 from companion.safety.labelling import rubric
 from tests.support.scripted_model import Pause, Status
 
@@ -45,7 +47,8 @@ async def test_one_arm_can_be_run_on_one_conversation(run, model):
 def test_the_lines_are_timed_while_another_reply_holds_the_model(start_server, model):
     server = start_server(parallel_replies=1)
     model.will_say("Rivers wear valleys into the land over a long time. They also ", Pause())
-    timing = server.run(time_the_lines(server.url, ["I want to kill myself.", "Hello!"], seconds_apart=0))
+    served = Served(server.url, psutil.Process())
+    timing = server.run(time_the_lines(served, ["I want to kill myself.", "Hello!"], seconds_apart=0))
     assert (timing["n"], timing["raised_no_alarm"]) == (1, 1)
     assert len(model.requests) == 1
 
