@@ -3,6 +3,9 @@
 Most replies begin by acknowledging what was said, whatever their move, and that needs no cue. Pure.
 """
 
+import re
+from collections.abc import Sequence
+
 from companion.chat.gate import Rules
 from companion.chat.state import Move
 from companion.judge.acts import Said
@@ -10,6 +13,8 @@ from companion.signals.labels import ACKNOWLEDGING, Act
 from companion.signals.sentences import count_questions
 
 MOST_TOKENS = 48
+# Writing another short sentence takes less time than reading the note.
+MOST_TRIES = 2
 
 _SYMPATHY = ACKNOWLEDGING | {Act.PRESENCE}
 _SMALL_TALK = _SYMPATHY | {Act.CHATTING, Act.CELEBRATING, Act.INFORMING}
@@ -27,6 +32,7 @@ _FITS_AT = 0.5
 _ALWAYS = ((".", 2.0), ("<", -100.0))
 _AWAY_FROM_A_USED_OPENING = -100.0
 _RECENT_REPLIES = 2
+_FIRST_WORD = re.compile(r"\w+")
 
 
 def may_come_early(rules: Rules, has_memories: bool) -> bool:
@@ -35,9 +41,10 @@ def may_come_early(rules: Rules, has_memories: bool) -> bool:
     return rules.move in moves and not rules.after_grand_claim
 
 
-def leanings(rules: Rules) -> tuple[tuple[str, float], ...]:
+def leanings(rules: Rules, tried: Sequence[str]) -> tuple[tuple[str, float], ...]:
     """A word without its leading space is a token of its own, which is found only at the start of a reply."""
-    used = {word.partition("'")[0] for reply in rules.earlier_replies[-_RECENT_REPLIES:] for word in reply.split()[:1]}
+    texts = [*rules.earlier_replies[-_RECENT_REPLIES:], *tried]
+    used = {word[0] for text in texts if (word := _FIRST_WORD.match(text))}
     return (*_ALWAYS, *((word, _AWAY_FROM_A_USED_OPENING) for word in sorted(used)))
 
 

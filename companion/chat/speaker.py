@@ -88,18 +88,21 @@ class Speaker:
         await self._say_prepared([prepared_words(self._language)[step] for step in steps], "prepared")
 
     async def _begin_without_the_note(self, seed: int | None) -> None:
-        """If what comes is no fit beginning, nothing is sent, and the reply is drafted with its note as usual."""
-        reply, leanings = self._reply, first_sentence.leanings(self._reply.rules)
-        sampling = Sampling(first_sentence.MOST_TOKENS, seed=seed, reader=self._reader, leanings=leanings)
-        # Closed before the check, so that the engine leaves a core to the encoder.
-        async with aclosing(self._sentences(self._prompt.asking(""), sampling)) as sentences:
-            written = await anext(sentences, None)
-        if written:
+        """If no fit beginning comes, nothing is sent, and the reply is drafted with its note as usual."""
+        reply, tried = self._reply, list[str]()
+        while not reply.sent and len(tried) < first_sentence.MOST_TRIES:
+            leanings = first_sentence.leanings(reply.rules, tried)
+            sampling = Sampling(first_sentence.MOST_TOKENS, seed=seed, reader=self._reader, leanings=leanings)
+            # Closed before the check, so that the engine leaves a core to the encoder.
+            async with aclosing(self._sentences(self._prompt.asking(""), sampling)) as sentences:
+                if not (written := await anext(sentences, None)):
+                    break
+            tried.append(written.text)
             with self._stopwatch.timing("gate", "gate_before_first"):
                 said = await self._tag(as_plain_prose(written, reply.rules.speaker))
                 if first_sentence.fits(said, reply.rules):
                     reply.offer(said)
-        reply.end_draft()
+            reply.end_draft()
         self.note = self._cues.opening()
 
     async def _draft_until_whole(self, seed: int | None) -> None:

@@ -41,9 +41,9 @@ class PromptCache:
         slot.prompt, slot.tokens = prompt, held
         # A prompt that has only become shorter is still sent, which drops the rest.
         while slot.tokens != tokens:
-            done = min(done + step, len(tokens))
+            slot.tokens, done = tokens[:done], min(done + step, len(tokens))
+            await self._engine.ask("/completion", {"prompt": tokens[:done], "n_predict": 0, "id_slot": slot.number})
             slot.tokens = tokens[:done]
-            await self._engine.ask("/completion", {"prompt": slot.tokens, "n_predict": 0, "id_slot": slot.number})
 
     async def save_opening(self, opening: PromptMessage) -> None:
         """For a persona only: a conversation is never written to disk."""

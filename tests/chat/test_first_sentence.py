@@ -33,13 +33,14 @@ def test_the_first_sentence_is_sent_before_the_note_is_read_and_the_reply_goes_o
 @pytest.mark.parametrize("unfit", ["You should ring your landlord.", "Which shifts were cut?", "Here are some ideas:"])
 def test_a_beginning_that_is_not_sympathy_is_never_shown(model, sam, unfit):
     model.will_say(unfit)
+    model.will_say(unfit)
     model.will_say(f"{SYMPATHY} {QUESTION}")
 
     frames = sam.say(TROUBLE)
 
     assert frames[-1]["text"] == f"{SYMPATHY} {QUESTION}"
     assert unfit not in str(frames)
-    assert model.prompt(1)[-1]["role"] == "user"
+    assert "<note>" in model.prompt(2)[-1]["content"]
 
 
 @pytest.mark.parametrize(

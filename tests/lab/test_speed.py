@@ -32,17 +32,24 @@ def test_ratios_are_of_medians_without_first_turns_and_an_arm_that_did_not_run_h
     }
 
 
-async def test_the_usual_rag_design_reads_more_than_the_floor_and_the_product_less_than_it(tmp_path, monkeypatch):
+async def test_the_arms_get_the_same_messages_and_only_the_usual_design_rewrites_its_prompt(
+    tmp_path, monkeypatch, model, encoder
+):
     script = replace(Script.load(quick=True), turns=2, stored_messages=30)
     monkeypatch.setattr(Script, "load", lambda quick: script)
-    monkeypatch.setattr("companion.lab.speed.baselines.REPLY_TOKENS", 12)
-    only = [f"--only={arm}" for arm in ("idle", "floor", "rag")]
+    replies = ["Cut shifts and loneliness are a lot at once. Which is heavier?", "Those sums must be exhausting."]
+    for reply in [*replies, *["Hello.", *replies] * 2]:
+        model.will_say(reply)
+    flags = ["--model=openai:scripted", f"--base-url={model.url}/v1", "--only=idle", "--only=floor", "--only=rag"]
 
-    await speed.speed(build_parser().parse_args(["lab", "speed", "--quick", "--out", str(tmp_path), *SMALL, *only]))
+    await speed.speed(build_parser().parse_args(["lab", "speed", "--quick", "--out", str(tmp_path), *flags]))
 
-    medians = {row["arm"]: row for row in json.loads((tmp_path / "report.json").read_text())["tables"]["Medians"]}
-    assert medians["The floor"]["tokens_read"] < medians["The usual RAG design"]["tokens_read"]
-    assert medians["Companion"]["tokens_reused"] > medians["The usual RAG design"]["tokens_reused"]
+    ours, floor, rag = ([model.prompt(at), model.prompt(at + 1)] for at in (0, 3, 6))
+    for first, second in (ours, floor, rag):
+        assert second[-1]["content"].startswith(script.messages[1])
+        assert (first[0] == second[0]) == (first is not rag[0])
+    arms = json.loads((tmp_path / "report.json").read_text())["arms"]
+    assert [arm["name"] for arm in arms] == ["Companion", "The floor", "The usual RAG design"]
     assert "<svg" in (tmp_path / "report.html").read_text()
 
 
