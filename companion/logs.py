@@ -120,8 +120,9 @@ def _log_warning(_: Warning | str, category: type[Warning], filename: str, linen
 def start_logging(format: str, level: str) -> None:
     """For the whole process, before it imports its libraries."""
     handler = logging.StreamHandler()
+    handler.setLevel(level.upper())
     handler.setFormatter(JsonLines() if format == "json" else TextLines())
-    logging.basicConfig(handlers=[handler], level=logging.ERROR if level == "error" else logging.WARNING, force=True)
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.getLogger("companion").setLevel(level.upper())
     logging.setLoggerClass(_Funnelled)
     # Python's own reports of these print messages and arguments.

@@ -4,31 +4,22 @@ import sys
 from argparse import Namespace
 from contextlib import closing
 
-from sqlmodel import Session
-
 from companion.chat.state import State
 from companion.cli.terminal import ProgressLine, say, settings_from
-from companion.errors import BadInput, NotFound
+from companion.errors import BadInput
 from companion.judge.audit import Audit
 from companion.memory.transfer.archive import TurnShapes
 from companion.memory.transfer.exporter import export
 from companion.memory.transfer.importer import Import
 from companion.store import accounts
 from companion.store.folder import DataFolder
-from companion.store.tables import Person
-
-
-def _named(session: Session, name: str) -> Person:
-    if person := accounts.named(session, name):
-        return person
-    raise NotFound(f"There is no account named {name}. Check --data, or create it with `companion user add`.")
 
 
 async def import_history(arguments: Namespace) -> None:
     with arguments.file.open("rb") as file, closing(DataFolder(settings_from(arguments)).open_database()) as database:
         if not file.seekable():
             raise BadInput("A pipe cannot be imported. Save it as a file first.")
-        person = await database.read(_named, arguments.user)
+        person = await database.read(accounts.require_named, arguments.user)
         added = await Import(database, person, TurnShapes(State, Audit), ProgressLine()).run(file, arguments.date_order)
     if sys.stderr.isatty():
         say("")
@@ -37,7 +28,7 @@ async def import_history(arguments: Namespace) -> None:
 
 async def export_everything(arguments: Namespace) -> None:
     with closing(DataFolder(settings_from(arguments)).open_database()) as database:
-        person = await database.read(_named, arguments.user)
+        person = await database.read(accounts.require_named, arguments.user)
         async for lines in export(database, person.id):
             sys.stdout.buffer.write(lines)
     sys.stdout.buffer.flush()

@@ -5,8 +5,12 @@ import json
 import os
 import random
 
+import pytest
+
 SEED = int(os.environ.get("FUZZ_SEED", 0))
 TIMES = int(os.environ.get("FUZZ_TIMES", 1))
+_SERVERS = [pytest.param("servers", marks=pytest.mark.outside_server)] if TIMES > 1 else []
+on_postgres_too_in_a_long_run = pytest.mark.parametrize("backend", ["embedded", *_SERVERS], indirect=True)
 
 ODD_TEXTS = [
     *("", " ", "\0", "a\0b", "\ud83d", "\ufeff", "\ufdd0", "\r\n", "İß\u202e", "😀" * 70, "é" * 3000, "%_\\'\"", "a/b"),

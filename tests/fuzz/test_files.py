@@ -7,7 +7,7 @@ from collections import Counter
 from companion.errors import CompanionError
 from companion.personas.library import Personas
 from companion.personas.transfer import FORMATS, card_of, export_card, import_persona
-from tests.fuzz.mutation import as_lines, cases, with_odd_bytes, with_odd_value
+from tests.fuzz.mutation import as_lines, cases, on_postgres_too_in_a_long_run, with_odd_bytes, with_odd_value
 from tests.personas import samples
 from tests.server.talk import HELLO, MORE, REPLY, problem
 from tests.store.test_released_data import EXPORT
@@ -46,6 +46,7 @@ def damaged(kinds, chance):
     return with_odd_bytes(write(content), chance) if chance.random() < 0.3 else write(with_odd_value(content, chance))
 
 
+@on_postgres_too_in_a_long_run
 def test_a_damaged_history_is_refused_or_can_be_read_exported_and_continued(server):
     sam, outcomes = server.visitor(), Counter()
     for number, chance in cases(24):

@@ -12,7 +12,7 @@ import schemathesis
 from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance
 
-from tests.fuzz.mutation import ODD_NUMBERS, ODD_TEXTS, SEED, TIMES, with_odd_value
+from tests.fuzz.mutation import ODD_NUMBERS, ODD_TEXTS, SEED, TIMES, on_postgres_too_in_a_long_run, with_odd_value
 from tests.review.turns import ALL_PASS, add_turn
 from tests.server.rules import LEAVING
 from tests.server.talk import HELLO, id_of, problem
@@ -46,6 +46,7 @@ def things_to_name(server, ada):
     return ids | {"fact_id": fact, "memory_id": fact, "person_id": id_of(server, "kim"), "invitation_id": "x"}
 
 
+@on_postgres_too_in_a_long_run
 def test_no_request_drawn_from_the_description_gets_a_server_error_or_an_undescribed_answer(server):
     ada, statuses = server.visitor("ada", "admin"), Counter()
     server.visitor("kim")

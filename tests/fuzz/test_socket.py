@@ -1,10 +1,11 @@
 import json
 from collections import Counter
 
-from tests.fuzz.mutation import cases, with_odd_bytes, with_odd_value
+from tests.fuzz.mutation import cases, on_postgres_too_in_a_long_run, with_odd_bytes, with_odd_value
 from tests.server.talk import HELLO, MORE, unread
 
 
+@on_postgres_too_in_a_long_run
 def test_every_damaged_message_ends_in_one_done_or_error_and_the_socket_goes_on(server):
     sam, endings = server.visitor(), Counter()
     sam.say(HELLO)

@@ -21,6 +21,7 @@ from tests.support.visitor import PASSWORD, Visitor
 
 NEW = "una contraseña nueva"
 SIGNED_OUT = (401, "not_signed_in")
+embedded_only = pytest.mark.parametrize("backend", ["embedded"], indirect=True)
 
 
 @pytest.fixture
@@ -53,6 +54,7 @@ def at_once(*calls):
         return sorted(each.status_code for each in threads.map(lambda call: call(), calls))
 
 
+@embedded_only
 def test_changing_a_password_ends_every_session_but_this_one(server, sam, user):
     def change(current, password=NEW):
         return sam.http.post("/api/password", json={"current_password": current, "password": password})
@@ -130,6 +132,7 @@ def test_two_admins_who_disable_each_other_at_once_leave_one(server, user):
         user("disable", last)
 
 
+@embedded_only
 def test_commands_work_with_the_server_down_and_close_sockets_when_it_is_up(user, request, monkeypatch):
     monkeypatch.setattr("companion.server.sign_outs.SWEEP_SECONDS", 0.05)
     user("add", "sam", "--password-stdin", stdin="an earlier password\n")

@@ -38,8 +38,7 @@ def test_every_route_has_a_rule_and_every_role_gets_what_the_rule_says(start_ser
                     assert problem(answer) == refusal, (role, route)
 
 
-def test_another_persons_ids_answer_404_to_every_role_and_work_for_their_owner(backend, start_server):
-    server = start_server(**backend)
+def test_another_persons_ids_answer_404_to_every_role_and_work_for_their_owner(server):
     sam, owned = server.visitor("sam"), listed(FOR_THE_OWNER)
     with_an_id = {route for route, roles in RULES.items() if "_id}" in route and "user" in roles}
     assert with_an_id == set(owned)
