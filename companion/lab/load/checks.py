@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import Any
 from urllib.parse import urlsplit
 
 from sqlmodel import Session, col, func, select
@@ -67,8 +68,10 @@ class Difference:
 def indexed(settings: Settings) -> set[tuple[str, str]]:
     """The owner and source of every vector that Chroma can give back. An embedded index must have no other user."""
     import chromadb
+    from chromadb.config import Settings as ChromaSettings
 
-    quiet, found = chromadb.Settings(anonymized_telemetry=False), set[tuple[str, str]]()
+    quiet, found = ChromaSettings(anonymized_telemetry=False), set[tuple[str, str]]()
+    client: Any
     if settings.chroma_url:
         client = chromadb.HttpClient("127.0.0.1", urlsplit(settings.chroma_url).port or 80, settings=quiet)
     else:
@@ -77,7 +80,7 @@ def indexed(settings: Settings) -> set[tuple[str, str]]:
         for collection in client.list_collections():
             for start in range(0, collection.count(), _IDS_AT_ONCE):
                 page = collection.get(limit=_IDS_AT_ONCE, offset=start, include=["metadatas", "embeddings"])
-                rows = zip(page["metadatas"] or [], page["embeddings"], strict=True)
+                rows = zip(page["metadatas"], page["embeddings"], strict=True)
                 found |= {(str(about["owner"]), str(about["source"])) for about, vector in rows if vector.any()}
     return found
 
@@ -88,7 +91,8 @@ def compare_index(session: Session, in_index: set[tuple[str, str]]) -> Differenc
     messages = [each for each in session.exec(select(Message).where(col(Message.recallable))) if each.id not in queued]
     facts = [each for each in session.exec(select(Fact)) if each.id not in queued]
     owed = {(each.person_id, each.id) for each in messages} | {(facts_of(each.person_id), each.id) for each in facts}
-    with_words = set(session.exec(select((WordVector if is_postgres(session) else Posting).message_number).distinct()))
+    number = WordVector.message_number if is_postgres(session) else Posting.message_number
+    with_words = set(session.exec(select(number).distinct()))
     return Difference(
         in_sql=len(owed),
         without_vector=len(owed - in_index),

@@ -3,14 +3,16 @@
 import asyncio
 import itertools
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 
 from websockets.exceptions import ConnectionClosed
 
+from companion.lab.load import script
 from companion.lab.load.checks import check_all_answered, check_records
 from companion.lab.load.installation import installation
 from companion.lab.load.outcome import Trial
-from companion.lab.load.people import Visitor, all_say, percentile, waits
+from companion.lab.load.people import Sent, Visitor, percentile, waits
 
 # Their answers are many times what the system's buffers hold.
 _FRAMES, _ID_CHARACTERS = 2000, 50_000
@@ -35,14 +37,20 @@ async def _write_without_reading(visitor: Visitor) -> bool:
     return False
 
 
+async def _one_after_another(visitors: Sequence[Visitor], texts: Sequence[str]) -> list[Sent]:
+    """So that they wait for nobody but the client that is on trial."""
+    return [await visitor.say(text) for visitor, text in zip(visitors, texts, strict=True)]
+
+
 async def deaf_client(trial: Trial) -> None:
     async with installation(trial) as site:
         server = await site.add_server()
-        deaf, *others = site.visitors(await site.add_accounts(1 + trial.sizes.bystanders))
-        before = await all_say(others, trial.sizes.turns_each)
+        texts = trial.chance.sample(script.troubles(), trial.sizes.bystanders)
+        deaf, *others = site.visitors(await site.add_accounts(1 + 2 * len(texts)))
+        before = await _one_after_another(others[::2], texts)
         sizes = [server.usage().resident_bytes]
         writing = asyncio.create_task(_write_without_reading(deaf))
-        chatting = asyncio.create_task(all_say(others, trial.sizes.turns_each))
+        chatting = asyncio.create_task(_one_after_another(others[1::2], texts))
         while (await asyncio.wait([writing, chatting], timeout=0.2))[1]:
             sizes.append(server.usage().resident_bytes)
 

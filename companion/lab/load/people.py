@@ -125,7 +125,7 @@ class Visitor:
             sent.reply, sent.turn = ending["text"], ending["turn"]
         else:
             sent.errors.append((ending["code"], ending.get("message", "")))
-        return ending["type"] == "done"
+        return sent.turn is not None
 
     async def _converse(self, socket: ClientConnection, sent: Sent) -> dict[str, Any]:
         started, sent.seconds = time.perf_counter(), {}
