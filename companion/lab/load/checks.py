@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
 from sqlmodel import Session, col, func, select
 
+from companion.chat.judging import SETTLE_JOB
 from companion.lab.load.installation import Installation
 from companion.lab.load.people import Sent
 from companion.lab.load.processes import within
@@ -102,8 +102,8 @@ def compare_index(session: Session, in_index: set[tuple[str, str]]) -> Differenc
 
 
 async def jobs_waiting(site: Installation, kind: str | None = None) -> int:
-    """Those that are due soon, so not the ones that wait for a conversation to go idle."""
-    query = select(func.count()).where(Job.due_at < now() + timedelta(minutes=15))
+    """Apart from those that wait for a conversation to go idle."""
+    query = select(func.count()).where((col(Job.kind) != SETTLE_JOB) | (col(Job.due_at) <= now()))
     return await site.read(lambda session: session.exec(query.where(Job.kind == kind) if kind else query).one())
 
 

@@ -90,9 +90,11 @@ def _run_companion(name: str, variables: Mapping[str, str], log: Path) -> None:
 class Usage:
     """Of a process with its descendants."""
 
-    cpu_seconds: float = 0
-    resident_bytes: int = 0
-    open_files: int = 0
+    cpu_seconds: float
+    resident_bytes: int
+    # The part of that which is mapped files, and which the system can take back. Only Linux tells.
+    mapped_bytes: int
+    open_files: int
 
 
 class Program:
@@ -150,12 +152,13 @@ class Program:
             await asyncio.to_thread(self.process.wait)
 
     def usage(self) -> Usage:
-        cpu, resident, files = 0.0, 0, 0
+        cpu, resident, mapped, files = 0.0, 0, 0, 0
         for each in [self.process, *self.process.children(recursive=True)]:
             with suppress(psutil.NoSuchProcess):
                 # The times of a child that has ended pass to its parent.
                 cpu += sum(each.cpu_times()[:4])
-                resident += each.memory_info().rss
+                memory = each.memory_info()
+                resident, mapped = resident + memory.rss, mapped + getattr(memory, "shared", 0)
                 with suppress(psutil.AccessDenied):
                     files += each.num_fds()
-        return Usage(cpu, resident, files)
+        return Usage(cpu, resident, mapped, files)

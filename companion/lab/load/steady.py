@@ -88,13 +88,20 @@ async def steady(trial: Trial) -> None:
 
 
 def _judge_memory(trial: Trial, samples: Sequence[Usage]) -> None:
-    megabytes = [each.resident_bytes / 1e6 for each in samples]
-    warm, gained = growth(megabytes)
-    target = f"memory grows under {MOST_GROWTH:.0%} after the first quarter"
-    trial.check(target, gained < MOST_GROWTH * warm, f"{gained:+.1f} MB on {warm:.0f} MB")
+    # The encoder's vocabulary is a mapped file, and more of it becomes resident as new words are met.
+    resident = [each.resident_bytes / 1e6 for each in samples]
+    own = [(each.resident_bytes - each.mapped_bytes) / 1e6 for each in samples]
+    warm, gained = growth(own)
+    target = f"memory, apart from mapped files, grows under {MOST_GROWTH:.0%} after the first quarter"
+    measured = f"{gained:+.1f} MB on {warm:.0f} MB; with mapped files, {growth(resident)[1]:+.1f} MB"
+    trial.check(target, gained < MOST_GROWTH * warm, measured)
     _, new_files = growth([each.open_files for each in samples])
     trial.check("open files do not pile up", new_files <= _PEOPLE + _MOST_NEW_FILES, f"{new_files:+g}")
-    minutes, levels = trial.sizes.steady_seconds / 60 / _STRETCHES, by_stretch(megabytes)
-    points = [Point(f"to minute {minutes * at:.3g}", "server", round(mb, 1)) for at, mb in enumerate(levels, start=1)]
-    axis = Plot("resident MB", round(min(levels) - 50, -1), round(max(levels) + 50, -1), points)
-    trial.outcome.plots["Memory during steady chat"] = axis
+    minutes = trial.sizes.steady_seconds / 60 / _STRETCHES
+    points = [
+        Point(f"to minute {minutes * at:.3g}", series, round(level, 1))
+        for series, megabytes in {"resident": resident, "apart from mapped files": own}.items()
+        for at, level in enumerate(by_stretch(megabytes), start=1)
+    ]
+    plot = Plot("MB", round(min(own) - 50, -1), round(max(resident) + 50, -1), points)
+    trial.outcome.plots["Memory during steady chat"] = plot
