@@ -27,7 +27,7 @@ class Invitations(BaseModel):
 class Invite(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    days: int = Field(invitations.USUAL_DAYS, ge=1, le=invitations.MOST_DAYS)
+    days: int = Field(default=invitations.USUAL_DAYS, ge=1, le=invitations.MOST_DAYS)
     note: Annotated[Text, Field(max_length=invitations.MOST_NOTE_CHARACTERS)] = ""
 
 

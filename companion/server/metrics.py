@@ -85,7 +85,7 @@ class Metrics:
             ("open_sockets", "Chat sockets that are signed in", open_sockets),
             ("processes", "Server processes", lambda: 1),
         ]
-        self._levels = {
+        self._levels: dict[Gauge, Callable[[], int]] = {
             Gauge(f"companion_{name}", meaning, multiprocess_mode="livesum", registry=registry): read
             for name, meaning, read in levels
         }
