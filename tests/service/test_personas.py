@@ -4,6 +4,8 @@ from argparse import Namespace
 from contextlib import closing
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 from sqlalchemy import make_url
 
 from companion.cli.personas import import_card
@@ -26,6 +28,7 @@ def libraries(servers, tmp_path):
     with closing(Database(make_url(servers["database_url"]))) as database:
         both = [Personas(tmp_path / name / "personas") for name in ("east", "west")]
         for each in both:
+            each.folder.mkdir(parents=True)
             share(each, database)
         yield both
 
@@ -72,6 +75,27 @@ def test_of_two_edits_by_hand_the_first_is_used_and_the_second_is_set_aside(libr
     assert len(west.versions("companion")) == 1 and west.versions("companion") == east.versions("companion")
 
 
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from([b"one", b"two", b"three", None]), st.booleans())))
+def test_whatever_is_done_to_two_folders_they_end_up_equal_with_what_one_of_them_had(libraries, steps):
+    paths = [each.own_path("wren", "png") for each in libraries]
+
+    def contents():
+        return [path.read_bytes() if path.exists() else None for path in paths]
+
+    for side, content, is_seen in steps:
+        if content:
+            paths[side].write_bytes(content)
+        else:
+            paths[side].unlink(missing_ok=True)
+        if is_seen:
+            refresh(libraries[side])
+    before = contents()
+    refresh(*libraries, *libraries)
+    first, second = contents()
+    assert first == second and first in before
+
+
 def test_a_folder_loses_nothing_to_a_new_database_or_a_new_folder(libraries, template_database, tmp_path):
     east, west = libraries
     east.publish("wren", WREN, None)
@@ -92,8 +116,8 @@ def test_what_the_studio_a_command_or_a_file_changes_is_used_by_every_server(pai
     assert east.get("persona", id="wren")["version"] == second
 
     (tmp_path / "robin.toml").write_text(WREN.replace("Wren", "Robin"))
-    given = Namespace(data=tmp_path / "laptop", file=tmp_path / "robin.toml", id=None, replace=False, **servers)
-    pair[0].run(import_card(given))
+    flags = Namespace(data=tmp_path / "laptop", file=tmp_path / "robin.toml", id=None, replace=False, **servers)
+    pair[0].run(import_card(flags))
     assert "robin" in [each["id"] for each in sam.get("/api/personas")["personas"]]
 
     (tmp_path / "east" / "personas" / "finch.toml").write_text(WREN.replace("Wren", "Finch"))
