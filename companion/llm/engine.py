@@ -73,6 +73,7 @@ class Engine:
         self._process: asyncio.subprocess.Process | None = None
         # llama.cpp closes idle connections without notice, and a request that races with that is lost.
         headers = {"Authorization": f"Bearer {self.key}", "Connection": "close"}
+        # It is plain HTTP on loopback, so no certificates need loading.
         self._client = httpx.AsyncClient(headers=headers, timeout=timeout, trust_env=False, verify=False)
 
     @property

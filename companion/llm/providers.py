@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import httpx
@@ -35,6 +37,12 @@ class Sampling:
     reader: Reader | None = None
     # Added to the log-odds of each text's tokens. Only the embedded model heeds it.
     leanings: tuple[tuple[str, float], ...] = ()
+
+
+@cache
+def _trusted_roots() -> ssl.SSLContext:
+    """Parsing them takes a tenth of a second, which every check of readiness would spend on the event loop."""
+    return httpx.create_ssl_context()
 
 
 def forbid_tracing() -> None:
@@ -118,7 +126,7 @@ class Endpoint:
 
     async def is_reachable(self) -> bool:
         try:
-            async with httpx.AsyncClient(timeout=3, trust_env=self.is_remote) as client:
+            async with httpx.AsyncClient(timeout=3, trust_env=self.is_remote, verify=_trusted_roots()) as client:
                 response = await client.get(self.url + _LISTING_PATHS[self.spec.provider], headers=self._headers())
         except httpx.HTTPError:
             return False
