@@ -113,7 +113,6 @@ def _keep(session: Session, outcome: Outcome, turn: Turn, jobs: list[str], judgi
 
 def _learn_preferences(session: Session, outcome: Outcome) -> None:
     message, person = outcome.message, require_person(session, outcome.message.person_id)
-    person.time_zone = outcome.request.time_zone or person.time_zone
     if message.recallable:
         person.call_me = continuity.name_asked_for(message.text) or person.call_me
         declines = Intent.WANTS_LISTENING in outcome.heard.reading.intents and outcome.reply.plan.move is Move.LISTEN

@@ -14,6 +14,7 @@ from companion.chat.request import Request
 from companion.chat.run import Run
 from companion.errors import CompanionError, TooOften
 from companion.store import claims, transcripts, uses
+from companion.store.accounts import require_person
 from companion.store.database import Database
 from companion.store.peers import Peers
 from companion.store.tables import Message, new_id
@@ -41,6 +42,9 @@ class Roster(Protocol):
 
 
 def _keep(session: Session, request: Request) -> Message:
+    if request.time_zone and request.time_zone != request.person.time_zone:
+        # With the message, since its "tomorrow" may be dated before the reply is stored.
+        require_person(session, request.person.id).time_zone = request.time_zone
     return transcripts.keep_message(
         session, request.person.id, request.conversation, request.client_id, request.text, request.off_record
     )

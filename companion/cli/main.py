@@ -24,9 +24,9 @@ from companion.cli.arguments import (
     speed,
 )
 from companion.cli.arguments.common import group
+from companion.cli.terminal import settings_from
 from companion.errors import CompanionError
 from companion.logs import as_line, start_logging
-from companion.settings import load_settings
 
 
 class _Parser(argparse.ArgumentParser):
@@ -47,7 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
 def _start_logging(arguments: argparse.Namespace) -> None:
     """A command that runs unattended takes the log's flags. Any other reports to whoever ran it."""
     if "log_format" in arguments:
-        settings = load_settings(log_format=arguments.log_format, log_level=arguments.log_level)
+        settings = settings_from(arguments)
         start_logging(settings.log_format, settings.log_level)
     else:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)

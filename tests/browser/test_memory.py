@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.browser.facts import note_fact
 from tests.browser.tab import ASKS_ABOUT_IT, HARD_WEEK
+from tests.support.server import wait_until
 
 BISCUIT = "My dog is called Biscuit. He's a beagle."
 LOVELY = "Biscuit is a lovely name for a beagle."
@@ -185,6 +186,7 @@ def test_progress_is_followed_only_while_the_drawer_is_open_and_spares_a_correct
         tab.page.evaluate("fetch('/healthz').then(() => {})")
         return len(polls) - before
 
-    assert polls_in_a_minute() > 0
+    # The next poll is set only once the last one's answer has arrived, which may be after a minute was skipped.
+    wait_until(polls_in_a_minute)
     tab.close_panel()
     assert polls_in_a_minute() == 0
