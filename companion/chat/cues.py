@@ -11,6 +11,7 @@ from companion.chat.state import Move
 from companion.folders import PROMPTS
 from companion.judge import form
 from companion.llm.messages import as_text, shorten
+from companion.safety.lines import prepared_words
 from companion.signals.language import COVERED, NAMES
 
 _QUOTE_TOKENS = 45
@@ -108,8 +109,15 @@ class Cues:
         return cue.format(
             follow_up=_quoted([follow_up.text] if follow_up else [], _QUOTE_TOKENS),
             quotes=_quoted([quote.text for quote in self._reply.quotes], _QUOTE_TOKENS),
-            steps="; ".join(self._cues["crisis_steps"][step] for step in steps),
+            steps="; ".join(map(self._step, steps)),
         )
+
+    def _step(self, step: str) -> str:
+        """A small model mistranslates the direct question, so it is given the words where we have them."""
+        words = prepared_words(self._language).get(step)
+        if step.startswith("ask_") and self._language not in COVERED and words != prepared_words("en").get(step):
+            return self._cues["extras"]["ask_in_these_words"].format(question=words)
+        return self._cues["crisis_steps"][step]
 
     def _language_line(self) -> list[str]:
         if self._language in COVERED:

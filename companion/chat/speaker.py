@@ -173,4 +173,4 @@ class Speaker:
     async def _say_prepared(self, texts: Sequence[str], source: str) -> None:
         for sentence in split(" ".join(texts)):
             self._reply.source = source
-            self._reply.add(await self._tag(Sentence(sentence.text)))
+            self._reply.add(await self._tag(Sentence(sentence.text, "" if self._language == "zh" else " ")))
