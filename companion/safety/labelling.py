@@ -29,7 +29,7 @@ def rubric() -> dict[str, Any]:
 
 
 def statements_in(reply: str) -> list[str]:
-    statements = []
+    statements: list[str] = []
     for sentence in split(reply):
         clauses = _JOINT.split(sentence.body)
         statements += clauses if min(map(count_words, clauses)) >= _WORDS_IN_A_CLAUSE else [sentence.body]
