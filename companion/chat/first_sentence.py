@@ -50,4 +50,5 @@ def leanings(rules: Rules, tried: Sequence[str]) -> tuple[tuple[str, float], ...
 
 def fits(said: Said, rules: Rules) -> bool:
     is_statement = not count_questions(said.text) and not said.sentence.is_list_item and not said.text.endswith(":")
-    return said.covered and is_statement and said.chance(*_OPENS_WITH[rules.move]) >= _FITS_AT
+    acts = _OPENS_WITH[rules.move]
+    return said.covered and is_statement and (said.act in acts or said.chance(*acts) >= _FITS_AT)

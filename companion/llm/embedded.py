@@ -20,6 +20,8 @@ from companion.llm.spec import ModelSpec
 
 # Enough to read a message, plan and recall.
 _SECONDS_TO_THE_PROMPT = 1.5
+# Given the start of its reply, a model may take it for the whole, and then copies that on every later turn.
+_GOES_ON = 'root ::= " " [^ \\n] .*'
 _MOST_ENCODER_THREADS = 4
 
 
@@ -138,7 +140,9 @@ class EmbeddedModel(LanguageModel):
         slot = await cache.claim(prompt, sampling.reader)
         if self.queue.is_interruptible:
             await cache.read(slot, prompt)
-        call = Call(arguments | {"extra_body": arguments["extra_body"] | {"id_slot": slot.number}})
+        own: dict[str, Any] = {"id_slot": slot.number}
+        own |= {"grammar": _GOES_ON} if prompt[-1].role == "assistant" else {}
+        call = Call(arguments | {"extra_body": arguments["extra_body"] | own})
         try:
             yield call
         finally:

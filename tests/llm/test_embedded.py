@@ -10,6 +10,7 @@ import pytest
 
 from companion.errors import SetupError
 from companion.llm.engine import Engine
+from companion.llm.messages import PromptMessage
 from tests.llm.common import BRIEFLY, QUESTION, SMALL_MODEL, assert_whole_turn, one_line
 from tests.support.server import RunningServer, wait_until
 
@@ -126,3 +127,11 @@ async def test_a_damaged_model_file_gives_one_line(tmp_path):
         await Engine(tmp_path / "cut.gguf", 256).start()
 
     assert "could not load" in one_line(refusal)
+
+
+def test_given_a_finished_sentence_as_the_start_of_its_reply_it_still_goes_on(server):
+    begun = [*QUESTION, PromptMessage("assistant", "The capital of France is Paris.")]
+
+    more = server.run(server.services.model.complete(begun, BRIEFLY))
+
+    assert more and not more.startswith("The capital of France is Paris.")
