@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlmodel import Session, col, func, select
+from sqlmodel import Session, col, delete, func, select
 
 from companion.errors import SetupError
 from companion.lab.bench import bench, progress
@@ -47,6 +47,8 @@ async def store_history(settings: Settings, data: Path, script: Script, encoder:
         person = await lab.services.accounts.add(PERSON, PASSWORD, Role.USER)
         await bring_in(lab, person, io.BytesIO("\n".join(map(json.dumps, rows)).encode()))
         await until_searchable(lab)
+        # Reading an import for facts takes a CPU hours, and no arm would be idle.
+        await lab.services.database.write(lambda session: session.exec(delete(Job)))
 
 
 class Arms:
