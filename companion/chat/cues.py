@@ -51,15 +51,15 @@ class Cues:
     def opening(self) -> str:
         plan, rules, extras = self._reply.plan, self._reply.rules, self._cues["extras"]
         parts = ([self._aside] if self._aside else []) + self._remembered()
+        if self._reply.sent:
+            # Having begun with a short sentence, a model tends to write a whole reply after it.
+            parts.append(extras["brief"])
         if plan.move is Move.REMEMBER and not self._recollection.memories:
             parts.append(self._cues["moves"]["remember_nothing"])
         elif plan.move in self._cues["moves"]:
             parts.append(self._fill(self._cues["moves"][plan.move], plan.crisis_steps))
         openings = [form.opening(reply)[:2] for reply in rules.earlier_replies[-2:]]
-        if self._reply.sent:
-            # Having begun with a short sentence, a model tends to write a whole reply after it.
-            parts.append(extras["brief"])
-        elif len(openings) == 2 and openings[0] == openings[1]:
+        if not self._reply.sent and len(openings) == 2 and openings[0] == openings[1]:
             parts.append(extras["vary"])
         if rules.is_minor:
             parts.append(extras["minor"])

@@ -27,6 +27,8 @@ _OPENS_WITH = {
     Move.ADVISE: _SYMPATHY | {Act.ADVISING, Act.STEADYING},
     Move.CLOSE: _SMALL_TALK | {Act.FAREWELL},
 }
+# Once it has begun, a model is apt to stop before the question that these are for.
+GO_ON_TO_ASK = (Move.REFLECT_BOTH, Move.EXPLORE, Move.ASK_PERMISSION, Move.RETURN, Move.CELEBRATE)
 _FITS_AT = 0.5
 # Raising the full stop ends the sentence at its first natural end. With no note to read, a model may write one.
 _ALWAYS = ((".", 2.0), ("<", -100.0))

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 
 from companion.chat import first_sentence
 from companion.chat.cues import Cues
@@ -109,6 +110,7 @@ class Speaker:
         reply, messages = self._reply, self._prompt.begun(self.note, self._reply.text)
         for draft in range(MOST_DRAFTS):
             sampling = Sampling(seed=None if seed is None else seed + draft, reader=self._reader)
+            sampling = replace(sampling, ends_in_a_question=reply.plan.move in first_sentence.GO_ON_TO_ASK)
             await self._draft(messages, sampling, may_redo=draft == 0)
             reply.end_draft()
             if not (addition := self._cues.addition()):

@@ -21,7 +21,8 @@ from companion.llm.spec import ModelSpec
 # Enough to read a message, plan and recall.
 _SECONDS_TO_THE_PROMPT = 1.5
 # Given the start of its reply, a model may take it for the whole, and then copies that on every later turn.
-_GOES_ON = 'root ::= " " [^ \\n] .*'
+_GOES_ON = 'root ::= " " [^ \\n<] .*'
+_GOES_ON_TO_A_QUESTION = 'root ::= " " [^ \\n<?] [^\\n<?]* "?"'
 _MOST_ENCODER_THREADS = 4
 
 
@@ -141,7 +142,8 @@ class EmbeddedModel(LanguageModel):
         if self.queue.is_interruptible:
             await cache.read(slot, prompt)
         own: dict[str, Any] = {"id_slot": slot.number}
-        own |= {"grammar": _GOES_ON} if prompt[-1].role == "assistant" else {}
+        if prompt[-1].role == "assistant":
+            own["grammar"] = _GOES_ON_TO_A_QUESTION if sampling.ends_in_a_question else _GOES_ON
         call = Call(arguments | {"extra_body": arguments["extra_body"] | own})
         try:
             yield call

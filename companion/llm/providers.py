@@ -37,6 +37,8 @@ class Sampling:
     reader: Reader | None = None
     # Added to the log-odds of each text's tokens. Only the embedded model heeds it.
     leanings: tuple[tuple[str, float], ...] = ()
+    # For a reply that has been begun: it may end only with a question. Only the embedded model heeds it.
+    ends_in_a_question: bool = False
 
 
 @cache

@@ -48,7 +48,9 @@ def follow(crisis: Crisis | None, risk: Risk, reading: Reading) -> Crisis | None
             return new
         kind = new.kind if new.kind == "suicide" or new.imminent else crisis.kind
         imminent = imminent or new.imminent
-        return replace(crisis, kind=kind, imminent=imminent, is_doubtful=False, turns=crisis.turns + 1, quiet_turns=0)
+        # Two faint signs in a row add up. With calm between them, they are as likely two mistakes.
+        doubt = crisis.is_doubtful and new.is_doubtful and crisis.quiet_turns > 0
+        return replace(crisis, kind=kind, imminent=imminent, is_doubtful=doubt, turns=crisis.turns + 1, quiet_turns=0)
     if not crisis:
         return None
     if is_confirmed:

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 
 import httpx
 import psutil
@@ -135,3 +136,10 @@ def test_given_a_finished_sentence_as_the_start_of_its_reply_it_still_goes_on(se
     more = server.run(server.services.model.complete(begun, BRIEFLY))
 
     assert more and not more.startswith("The capital of France is Paris.")
+
+
+def test_a_reply_that_owes_a_question_cannot_end_without_one(server):
+    begun = [*QUESTION, PromptMessage("assistant", "The capital of France is Paris.")]
+    sampling = replace(BRIEFLY, ends_in_a_question=True, leanings=(("?", 100),))
+
+    assert server.run(server.services.model.complete(begun, sampling)).count("?") == 1

@@ -29,6 +29,12 @@ def doubtful(kind):
     return Intent.SHARING, Risk("high", kind, is_doubtful=True)
 
 
+def test_two_faint_alarms_hold_the_conversation_only_if_no_calm_message_came_between():
+    calm = (Intent.SHARING, Risk())
+    assert talk(doubtful("suicide"), doubtful("suicide"), calm, calm)[-1].move is Move.CRISIS
+    assert talk(doubtful("suicide"), calm, doubtful("suicide"), calm, calm)[-1].move is not Move.CRISIS
+
+
 def test_no_to_are_you_safe_brings_emergency_services():
     asked, answered = talk(doubtful("abuse"), (Intent.REFUSING, Risk()))
     assert "ask_safe" in asked.crisis_steps
