@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import replace
 
 from companion.chat import first_sentence
 from companion.chat.cues import Cues
@@ -108,9 +107,10 @@ class Speaker:
 
     async def _draft_until_whole(self, seed: int | None) -> None:
         reply, messages = self._reply, self._prompt.begun(self.note, self._reply.text)
+        must_ask = reply.plan.move in first_sentence.GO_ON_TO_ASK
         for draft in range(MOST_DRAFTS):
-            sampling = Sampling(seed=None if seed is None else seed + draft, reader=self._reader)
-            sampling = replace(sampling, ends_in_a_question=reply.plan.move in first_sentence.GO_ON_TO_ASK)
+            own_seed = None if seed is None else seed + draft
+            sampling = Sampling(seed=own_seed, reader=self._reader, ends_in_a_question=must_ask)
             await self._draft(messages, sampling, may_redo=draft == 0)
             reply.end_draft()
             if not (addition := self._cues.addition()):
