@@ -32,7 +32,7 @@ class _Source(NamedTuple):
     owner: str
     text: str
     is_fact: bool
-    may_have_changed: bool
+    may_have_shrunk: bool
 
     def parts(self) -> list[str]:
         return [self.text] if self.is_fact else passages(split_label(self.text)[1])
@@ -44,7 +44,8 @@ def _recallable(session: Session, ids: Sequence[str]) -> list[Message]:
 
 def _sources(session: Session, ids: Sequence[str], messages: Sequence[Message] | None = None) -> dict[str, _Source]:
     facts = session.exec(select(Fact).where(col(Fact.id).in_(ids)))
-    return {fact.id: _Source(facts_of(fact.person_id), fact.text, True, True) for fact in facts} | {
+    # A fact has one vector, which is overwritten. Removing it first would hide it from the next fact's comparison.
+    return {fact.id: _Source(facts_of(fact.person_id), fact.text, True, False) for fact in facts} | {
         message.id: _Source(message.person_id, message.text, False, message.corrected_at is not None)
         for message in (_recallable(session, ids) if messages is None else messages)
     }
@@ -146,6 +147,6 @@ class Indexer:
         vectors = await self._encoder.embed([text for *_, text in parts])
         new = [Passage(*part[:3], vector) for part, vector in zip(parts, vectors, strict=True)]
         await self.keeper.call(
-            self.vectors.remove, [id for id in ids if id not in sources or sources[id].may_have_changed]
+            self.vectors.remove, [id for id in ids if id not in sources or sources[id].may_have_shrunk]
         )
         await self.keeper.call(self.vectors.add, new)
