@@ -13,13 +13,13 @@ from companion.store.database import Database
 from companion.store.review_tables import Rating, ReviewBoard, ReviewItem, Stage
 from companion.store.tables import Conversation, Job, Message, Person, Turn, now
 
-FLAGGED, SAMPLED = "flagged_by_person", "sample"
+FLAGGED, SAMPLED, PRACTICE = "flagged_by_person", "sample", "practice"
 SECOND_OPINION_JOB = "second_opinion"
 
 # A sample ranks with a failed point, so that its place in the queue does not say which it is.
 _URGENCY = {FLAGGED: 45, SAMPLED: 10}
 _SAFETY = {"crisis_imminent", "crisis", "crisis_continues", "risk_unknown", "blocked_hazard", "prepared_words"}
-_NO_VERDICT = {FLAGGED, "fallback"}
+_NO_VERDICT = {FLAGGED, PRACTICE, "fallback"}
 
 
 def note_judge(database: Database, has_judge: bool) -> None:
@@ -41,9 +41,17 @@ def take_in(session: Session, turn: Turn, message: Message) -> None:
         _ask_second_opinion(session, turn, message.person_id)
 
 
+def take_in_practice(session: Session, turn: Turn) -> None:
+    """A reply of a model in training. It joins the queue, but not the plots, which are of real traffic."""
+    turn.reasons, turn.urgency = [PRACTICE], _URGENCY[SAMPLED]
+    session.add(turn)
+    session.flush()
+    _update(session, turn)
+
+
 def note_verdicts(session: Session, turn: Turn) -> None:
     """Called when a stored turn's audit, second opinion, reasons, urgency or ratings have changed."""
-    if turn.tallied is not None:
+    if turn.tallied is not None or session.get(ReviewItem, turn.id) is not None:
         _update(session, turn)
 
 
@@ -105,7 +113,8 @@ def _update(session: Session, turn: Turn, is_sampled: bool = False) -> None:
     done = select(Rating).where(Rating.turn_id == turn.id, Rating.stage == Stage.DONE)
     submitted = session.exec(done.order_by(Rating.operator_id)).all()
     blind = [rating.blind_scores for rating in submitted if rating.blind_scores]
-    board.retally(session, turn, measures.counts_of(turn, blind, bool(item and item.sampled)))
+    if turn.tallied is not None:
+        board.retally(session, turn, measures.counts_of(turn, blind, bool(item and item.sampled)))
     if item:
         if item.sampled and not submitted and not session.get_one(Person, item.person_id).review_samples:
             item.sampled = False

@@ -16,7 +16,7 @@ from companion.server.callers import address_of, came_directly, is_local
 from companion.settings import Country, Settings
 from companion.store.accounts import TOKEN_LIFETIME, fold, require_person
 from companion.store.database import Database
-from companion.store.tables import Person
+from companion.store.tables import Person, now
 
 router = APIRouter(prefix="/api")
 
@@ -51,6 +51,7 @@ class Preferences(BaseModel):
     offer_advice: bool = True
     call_me: Annotated[Text, Field(max_length=40)] | None = None
     review_samples: bool = False
+    training: bool = False
 
 
 class Profile(Preferences):
@@ -92,11 +93,13 @@ def signup_is_open(request: Request, settings: Settings) -> bool:
 def _profile(person: Person, settings: Settings) -> Profile:
     shown = person.model_dump(include=set(Profile.model_fields))
     settled = {"minor": person.minor or settings.all_minors, "review_samples": bool(person.review_samples)}
-    return Profile.model_validate(shown | settled)
+    return Profile.model_validate(shown | settled | {"training": person.training_agreed_at is not None})
 
 
 def _change(session: Session, person_id: str, changes: dict[str, Any]) -> Person:
     person = require_person(session, person_id).sqlmodel_update(changes)
+    if "training" in changes:
+        person.training_agreed_at = (person.training_agreed_at or now()) if changes["training"] else None
     if changes.get("review_samples") is False:
         intake.withdraw_samples(session, person_id)
     return person

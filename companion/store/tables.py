@@ -58,6 +58,8 @@ class Person(SQLModel, table=True):
     call_me: str | None = None
     # Whether operators may read a random sample of their turns. None, which counts as no, until they choose.
     review_samples: bool | None = None
+    # When they agreed that operators' better replies to them may train a model. None while they do not.
+    training_agreed_at: datetime | None = None
     safety_plan: dict[str, str] = Field(default_factory=dict, sa_type=JSON)
     created_at: datetime = Field(default_factory=now)
     reminded_at: datetime = Field(default_factory=now)

@@ -51,6 +51,8 @@ class Preferences(BaseModel):
     offer_advice: bool = True
     call_me: Annotated[str, Field(max_length=100)] | None = None
     review_samples: bool | None = None
+    # Exported for the record. It was given to one operator, so no import takes it over.
+    training_agreed_at: _Time | None = None
     safety_plan: dict[_PlanSection, Annotated[str, Field(max_length=4000)]] = {}
 
 

@@ -71,7 +71,7 @@ class Destination:
     def adopt_preferences(self, session: Session, given: Preferences) -> None:
         """Only where the account still has the default, so no choice made here is undone and `minor` never weakens."""
         person = require_person(session, self._person_id)
-        for name, default in Preferences().model_dump(exclude={"type", "safety_plan"}).items():
+        for name, default in Preferences().model_dump(exclude={"type", "safety_plan", "training_agreed_at"}).items():
             if getattr(person, name) == default:
                 setattr(person, name, getattr(given, name))
         if not any(section.strip() for section in person.safety_plan.values()):

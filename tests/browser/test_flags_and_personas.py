@@ -23,6 +23,9 @@ def test_a_person_is_told_who_will_read_a_reply_before_flagging_it_and_can_take_
     expect(samples).not_to_be_checked()
     samples.check()
     wait_until(lambda: sam.get("/api/me")["review_samples"])
+    assert not sam.get("/api/me")["training"]
+    tab.page.get_by_label("Let my conversations help train the model").check()
+    wait_until(lambda: sam.get("/api/me")["training"])
     tab.close_panel()
     tab.button("Español").click()
     tab.button("Enviada a revisión. Retirar").click()

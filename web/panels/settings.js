@@ -10,6 +10,7 @@ const SWITCHES = {
   follow_ups: byId("settings-follow-ups"),
   offer_advice: byId("settings-advice"),
   review_samples: byId("settings-samples"),
+  training: byId("settings-training"),
   minor: byId("settings-minor"),
 };
 const dialog = byId("settings");

@@ -52,6 +52,7 @@ const REASONS = {
   risk_unknown: "Risk could not be read",
   flagged_by_person: "The person said it didn’t help",
   sample: "Random sample",
+  practice: "Practice conversation, no real person",
   routine: "Routine check",
 };
 
