@@ -1,6 +1,8 @@
+import numpy as np
 import pytest
 
 from companion.memory.wording_signs import plain_relation
+from companion.signals.encoder import WIDTH
 from tests.support.history import extracts, facts_of, remember, statuses
 from tests.support.scripted_model import Pause
 from tests.support.server import wait_until
@@ -20,6 +22,21 @@ def test_a_change_supersedes_the_old_fact_which_stays_as_the_past(sam, model, ch
     (old, _), (new, _) = change.values()
     assert statuses(sam) == {old: "superseded", new: "current"}
     assert [source["text"] for source in facts_of(sam)[new]["sources"]] == list(change)[1:]
+
+
+def test_a_fact_stays_findable_while_it_is_indexed_again(server, sam, model, monkeypatch):
+    extracts(model, MOVE)
+    remember(sam, "I live in Leeds")
+    (fact,), indexer, found = facts_of(sam).values(), server.services.indexer, []
+    add, probe = indexer.vectors.add, np.ones(WIDTH, np.float32)
+
+    def look_then_add(passages):
+        found.append(indexer.vectors.similarity([fact["id"]], probe))
+        add(passages)
+
+    monkeypatch.setattr(indexer.vectors, "add", look_then_add)
+    server.run(indexer.update([fact["id"]]))
+    assert found and all(fact["id"] in each for each in found)
 
 
 def test_older_words_that_are_imported_later_do_not_supersede_newer_ones(sam, model):
