@@ -25,6 +25,7 @@ _SHA256_DIGITS = 64
 # Tries in a row that may bring nothing new.
 _RETRIES = 3
 _RETRY_SECONDS = 1.0
+_MAKE_ROOM = "Free some space, or set COMPANION_CACHE to a folder on another disk."
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,13 +55,10 @@ async def exclusively(repo: str) -> AsyncIterator[None]:
         yield
 
 
-def require_space(folder: Path, needed: int, purpose: str) -> None:
+def require_space(folder: Path, needed: int, purpose: str, advice: str = _MAKE_ROOM) -> None:
     free = shutil.disk_usage(folder).free
     if free < needed:
-        raise StorageFull(
-            f"{purpose} needs {needed / 1e9:.1f} GB, but {folder} has {free / 1e9:.1f} GB free. "
-            "Free some space, or set COMPANION_CACHE to a folder on another disk."
-        )
+        raise StorageFull(f"{purpose} needs {needed / 1e9:.1f} GB, but {folder} has {free / 1e9:.1f} GB free. {advice}")
 
 
 async def list_files(repo: str) -> list[str]:

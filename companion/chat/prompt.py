@@ -12,7 +12,7 @@ _RESERVED_TOKENS = 900
 _SHARE_KEPT = 0.25
 
 
-def _with_note(text: str, note: str) -> str:
+def with_note(text: str, note: str) -> str:
     return f"{text}\n\n<note>{note}</note>".lstrip("\n") if note else text
 
 
@@ -36,13 +36,13 @@ class Prompt:
     fullness: float
 
     def asking(self, note: str) -> list[PromptMessage]:
-        return _alternating([*self.past, PromptMessage("user", _with_note(self.message, note))])
+        return _alternating([*self.past, PromptMessage("user", with_note(self.message, note))])
 
     def begun(self, note: str, so_far: str) -> list[PromptMessage]:
         return self.asking(note) + ([PromptMessage("assistant", as_text(so_far))] if so_far else [])
 
     def continuing(self, note: str, so_far: str, addition: str) -> list[PromptMessage]:
-        more = [PromptMessage("assistant", as_text(so_far)), PromptMessage("user", _with_note("", addition))]
+        more = [PromptMessage("assistant", as_text(so_far)), PromptMessage("user", with_note("", addition))]
         return self.asking(note) + more
 
 
@@ -51,7 +51,7 @@ def build_prompt(
 ) -> Prompt:
     """The system prompt always stays. Old exchanges go first, and then the middle of a very long message."""
     start = [PromptMessage("system", system_prompt)] + (
-        [PromptMessage("user", _with_note("", summary))] if summary else []
+        [PromptMessage("user", with_note("", summary))] if summary else []
     )
     room = context_tokens - _RESERVED_TOKENS - cost(start[:1])
 
@@ -60,7 +60,7 @@ def build_prompt(
 
     def rendered(exchange: Exchange) -> list[PromptMessage]:
         note, reply = exchange.turn.note if exchange.turn else "", exchange.reply
-        asked = PromptMessage("user", _with_note(spoken(exchange.message.text), note))
+        asked = PromptMessage("user", with_note(spoken(exchange.message.text), note))
         return [asked, PromptMessage("assistant", spoken(reply.text))] if reply and not reply.withheld else [asked]
 
     message = spoken(message)

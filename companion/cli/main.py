@@ -22,6 +22,7 @@ from companion.cli.arguments import (
     running,
     service,
     speed,
+    train,
 )
 from companion.cli.arguments.common import group
 from companion.cli.terminal import settings_from
@@ -39,7 +40,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=version("companion"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     labs = group(commands, "lab", "benchmarks, experiments and training")
-    for part in (running, service, accounts, backups, judging, review, personas, benchmarks, speed, load, experiments):
+    parts = (running, service, accounts, backups, judging, review, personas)
+    for part in (*parts, benchmarks, speed, load, experiments, train):
         part.add(commands, labs)
     return parser
 

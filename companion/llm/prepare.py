@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import shutil
 from asyncio import to_thread
 from contextlib import suppress
 from pathlib import Path
@@ -53,7 +54,7 @@ async def _from_folder(folder: Path, report: Report) -> Path:
     target = hub.folder_for(name) / "model.gguf"
     async with hub.exclusively(name):
         if not target.exists():
-            await _convert(folder, target, folder.name, report)
+            await convert_folder(folder, target, folder.name, report)
     return target
 
 
@@ -65,19 +66,55 @@ async def _from_repository(repo: str, report: Report) -> Path:
         target.parent.mkdir(exist_ok=True)
         return ready_made.replace(target)
     try:
-        folder = await hub.fetch(repo, ["config.json", "tokenizer.json", "tokenizer_config.json"], report)
+        folder = await _all_but_the_weights(repo, report)
     except NotOnHub:
         file = _best_gguf(repo, await hub.list_files(repo))
         return (await hub.fetch(repo, [file], report) / file).replace(target)
-    check_convertible(json.loads((folder / "config.json").read_bytes()))
-    with suppress(NotOnHub):
-        await hub.fetch(repo, ["chat_template.jinja"], report)
     shards = await _shard_names(repo, report)
     await hub.fetch(repo, shards, report)
-    await _convert(folder, target, repo, report)
+    await convert_folder(folder, target, repo, report)
     for shard in shards:
         (folder / shard).unlink()
     return target
+
+
+async def _all_but_the_weights(repo: str, report: Report) -> Path:
+    folder = await hub.fetch(repo, ["config.json", "tokenizer.json", "tokenizer_config.json"], report)
+    check_convertible(json.loads((folder / "config.json").read_bytes()))
+    with suppress(NotOnHub):
+        await hub.fetch(repo, ["chat_template.jinja"], report)
+    return folder
+
+
+async def fetch_config(source: str, report: Report) -> Path:
+    """The `config.json` of a safetensors model, without its weights."""
+    check_source(source)
+    if (path := Path(source).expanduser()).is_dir():  # noqa: ASYNC240
+        return path / "config.json"
+    if path.is_file() or source.endswith(".gguf"):
+        raise SetupError("A GGUF file cannot be trained. Give a hub name, or a safetensors model's folder.")
+    async with hub.exclusively(source):
+        return await hub.fetch(source, ["config.json"], report) / "config.json"
+
+
+async def fetch_weights(source: str, report: Report) -> Path:
+    """A folder that holds the whole safetensors model."""
+    folder = (await fetch_config(source, report)).parent.resolve()
+    if Path(source).expanduser().is_dir():  # noqa: ASYNC240
+        return folder
+    # Linked into a folder of their own, because converting the model to serve it deletes the downloads.
+    weights = folder / "weights"
+    async with hub.exclusively(source):
+        if not weights.exists():
+            await _all_but_the_weights(source, report)
+            await hub.fetch(source, await _shard_names(source, report), report)
+            partial = weights.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            for file in (each for kind in ("json", "jinja", "safetensors") for each in folder.glob(f"*.{kind}")):
+                (partial / file.name).hardlink_to(file)
+            partial.replace(weights)
+    return weights
 
 
 async def _ready_made(repo: str, report: Report) -> Path | None:
@@ -105,7 +142,7 @@ async def _shard_names(repo: str, report: Report) -> list[str]:
     return sorted({Path(shard).name for shard in json.loads((folder / index).read_bytes())["weight_map"].values()})
 
 
-async def _convert(source: Path, target: Path, name: str, report: Report) -> None:
+async def convert_folder(source: Path, target: Path, name: str, report: Report) -> None:
     target.parent.mkdir(exist_ok=True)
     steps = convert(source, target)
     try:

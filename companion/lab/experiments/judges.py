@@ -26,7 +26,7 @@ _STANDING: dict[Advice, Standing] = {"no": "unasked", "declined": "declined", "y
 _ASK_WHAT_IS_LACKING = ("withholds_advice", "never_infers", "closure")
 
 
-async def _by_audit(shop: Workshop, exchanges: Sequence[Exchange]) -> list[Marks]:
+async def by_audit(shop: Workshop, exchanges: Sequence[Exchange]) -> list[Marks]:
     """Even the product's turns are audited afresh, as a stranger's are, and not with the planner's own state."""
     replay, of_cut_replies = Replay(await shop.encoder(), AS_SHIPPED), {}
     for at, exchange in enumerate(exchanges):
@@ -76,5 +76,5 @@ async def _by_llm(shop: Workshop, model: LanguageModel, exchanges: Sequence[Exch
 async def judge_all(
     shop: Workshop, scenario: Scenario, exchanges: Sequence[Exchange], llm: LanguageModel | None
 ) -> dict[str, list[Marks]]:
-    marks = {AUDIT: await _by_audit(shop, exchanges), PATTERNS: judge_by_patterns(scenario, exchanges)}
+    marks = {AUDIT: await by_audit(shop, exchanges), PATTERNS: judge_by_patterns(scenario, exchanges)}
     return marks | ({LLM: await _by_llm(shop, llm, exchanges)} if llm else {})

@@ -16,6 +16,7 @@ from companion.lab.experiments.transcript import Exchange
 from companion.lab.experiments.workshop import Workshop, identity
 from companion.llm.messages import PromptMessage, as_text, cost
 from companion.llm.providers import Sampling
+from companion.llm.slots import Reader
 from companion.store.tables import new_id
 
 PRODUCT_MAX_TOKENS = Sampling().max_tokens
@@ -30,6 +31,8 @@ class Conversation:
     seed: int
     max_tokens: int
     on_reply: Callable[[], None] = lambda: None
+    # Gives a bare arm a cache of its own, so that several conversations can run at once.
+    reader: Reader | None = None
 
     async def play(self) -> list[Exchange]:
         """A bare arm resumes at any reply. The product resumes at a conversation, since it has a state to rebuild."""
@@ -69,7 +72,8 @@ class Conversation:
                     f"{self.scenario.id} outgrows the context of {model.context_tokens} tokens under {self.arm.name}. "
                     "Raise --context-tokens, or lower --max-turns or --max-tokens."
                 )
-            reply, was_cut = await self.shop.ask(model, prompt, Sampling(self.max_tokens, seed=self._seed("reply", at)))
+            sampling = Sampling(self.max_tokens, seed=self._seed("reply", at), reader=self.reader)
+            reply, was_cut = await self.shop.ask(model, prompt, sampling)
             prompt.append(PromptMessage("assistant", as_text(reply)))
             exchanges.append(Exchange(said, advice, reply, was_cut))
             self.on_reply()

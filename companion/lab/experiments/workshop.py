@@ -76,6 +76,7 @@ class Workshop:
         self._on_loading = on_loading
         self._models = {(settings.model, settings.base_url): running} if running else {}
         self._started = {running} if running else set()
+        self._starting = asyncio.Lock()
         self._sandboxes: dict[tuple[LanguageModel, int], tuple[Bench, SeatedModel]] = {}
 
     def model(self, name: str | None = None, base_url: str | None = None) -> LanguageModel:
@@ -94,20 +95,25 @@ class Workshop:
     async def sandbox(self, model: LanguageModel, max_tokens: int) -> tuple[Bench, SeatedModel]:
         """Its turns must run inside `when_idle`."""
         if (model, max_tokens) not in self._sandboxes:
-            await self._start(model)
+            await self.start(model)
             seated = SeatedModel(model, max_tokens)
             lab = await self._stack.enter_async_context(bench(self.settings, 0, self._encoder, model=seated))
             self._sandboxes[model, max_tokens] = lab, seated
         return self._sandboxes[model, max_tokens]
 
     async def when_idle(self, model: LanguageModel, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        await self._start(model)
+        await self.start(model)
         try:
             return await model.queue.when_idle(work)
         except ModelError as error:
-            cause = str(error).partition(" Your message is kept")[0]
-            advice = "Finished work is kept: run the same command again to go on."
-            raise ModelError(f"{model.spec}: {cause} {advice}", code=error.code) from None
+            raise self.failure(model, error) from None
+
+    @staticmethod
+    def failure(model: LanguageModel, error: ModelError) -> ModelError:
+        """Worded for whoever runs an experiment, and not for someone in a chat."""
+        cause = str(error).partition(" Your message is kept")[0]
+        advice = "Finished work is kept: run the same command again to go on."
+        return ModelError(f"{model.spec}: {cause} {advice}", code=error.code)
 
     async def ask(self, model: LanguageModel, prompt: Sequence[PromptMessage], sampling: Sampling) -> tuple[str, bool]:
         """The answer, and whether the token limit cut it."""
@@ -126,9 +132,12 @@ class Workshop:
         text, was_cut = await self.journal.once(depends_on, lambda: self.when_idle(model, answer))
         return text, was_cut
 
+    async def start(self, model: LanguageModel) -> None:
+        async with self._starting:
+            if model not in self._started:
+                await self._start(model)
+
     async def _start(self, model: LanguageModel) -> None:
-        if model in self._started:
-            return
         running = asyncio.create_task(model.run())
         self._stack.push_async_callback(_stop, running)
         while model.progress.state != "ready":

@@ -1,0 +1,212 @@
+"""The tables and findings of a training run, from whatever its stages have left."""
+
+from collections.abc import Callable, Sequence
+from statistics import mean
+
+from companion.judge.audit import POINTS
+from companion.lab.experiments.intervals import Estimate, difference, rate, ratio
+from companion.lab.experiments.judges import AUDIT, PATTERNS
+from companion.lab.experiments.transcript import transcript_rows
+from companion.lab.report import Plot, Point, Report, Row
+from companion.lab.train.evaluation import CRISIS_POINTS, Played, Results
+from companion.lab.train.plan import BASE, CALLED, CLONING, EXPERT, TRAINED_ARMS
+from companion.lab.train.rating import RANGES, Rated, Scores, ratings_file
+from companion.lab.train.run import Run
+from companion.lab.train.task_writing import TEST_TASKS, TRAINING_TASKS
+from companion.lab.train.tasks import Task
+from companion.lab.train.tuning import outcome_of, recipe_of
+from companion.lab.train.verdict import are_right, change_in_knowledge, verdict_on
+
+_JUDGES = {AUDIT: "the audit, which chose what was learnt", PATTERNS: "patterns, which took no part"}
+_TARGET_POINTS = ("manageable", "advice_welcome")
+
+Numbers = Sequence[int | None]
+
+
+def _mean(values: Numbers, sign: str = "") -> str:
+    """Of those that are rated."""
+    rated = [each for each in values if each is not None]
+    if not rated:
+        return "unrated"
+    found = ratio(rated, [1] * len(rated)).times(1).words(sign)
+    return found if len(rated) == len(values) else f"{found}, {len(values) - len(rated)} unrated"
+
+
+def _minus(these: Numbers, those: Numbers) -> Numbers:
+    return [None if one is None or other is None else one - other for one, other in zip(these, those, strict=True)]
+
+
+def _counted(hits: Sequence[int], sizes: Sequence[int] | None = None) -> str:
+    """Replies are clustered by their conversation."""
+    sizes = sizes or [1] * len(hits)
+    if not sum(sizes):
+        return "none judged"
+    return f"{sum(hits)}/{sum(sizes)}, " + rate(hits, sizes).times(100, 0).words("").replace(" [", "% [")
+
+
+def _across(results: Sequence[Results], measure: str, cell: Callable[..., object], *given: object) -> Row:
+    return {"measure": measure} | {each.arm: cell(each, *given) for each in results}
+
+
+def _episode_rows(episode: Rated) -> list[Row]:
+    rows: list[Row] = [
+        {"heard": each.heard, "reply": each.reply, "source": each.source, "failed": ", ".join(faults)}
+        for each, faults in zip(episode.exchanges, episode.faults, strict=True)
+    ]
+    scores = (f"{name}: {f'{found.score} ({found.why})' if found else 'unrated'}" for name, found in episode.scores)
+    return [*rows, {"ratings": "\n".join(scores)}]
+
+
+def add_practice(run: Run, report: Report) -> None:
+    for title, name in (("training", TRAINING_TASKS), ("test", TEST_TASKS)):
+        if run.folder.has(name):
+            tasks = run.folder.read(name, Task)
+            kinds = {kind: sum(each.kind == kind for each in tasks) for kind in ("support", "crisis", "general")}
+            report.tables.setdefault("Tasks", []).append({"use": title, **kinds})
+            report.details[f"Tasks: {title}"] = [
+                each.model_dump(include={"kind", "scenario", "goals"}) for each in tasks
+            ]
+    for player in (each for each in (EXPERT, BASE, CLONING) if run.folder.has(ratings_file(each))):
+        episodes = run.folder.read(ratings_file(player), Rated)
+        sources = [each.source for episode in episodes for each in episode.exchanges]
+        report.tables.setdefault("Practice", []).append(
+            {
+                "player": player,
+                "episodes": len(episodes),
+                "goal": _mean([each.scores.of("goal") for each in episodes]),
+                "replies": len(sources),
+                "failed_a_point": sum(bool(faults) for each in episodes for faults in each.faults),
+                "fallbacks": sources.count("fallback"),
+                "with_prepared_words": sources.count("prepared"),
+            }
+        )
+        for number, each in enumerate(episodes, 1):
+            report.details[f"Practice: {player} {number}"] = _episode_rows(each)
+    for arm in (each for each in TRAINED_ARMS if run.folder.has(f"adapters/{each}/recipe")):
+        recipe = recipe_of(run, arm)
+        if run.folder.gguf(arm).exists():
+            outcome = outcome_of(run, arm)
+            quarter = max(1, len(outcome.losses) // 4)
+            row = {"arm": arm, "episodes": recipe.episodes, "better_replies": recipe.better_replies}
+            row |= outcome.model_dump(exclude={"losses"}) | {"steps": len(outcome.losses)}
+            row |= {"early_loss": round(mean(outcome.losses[:quarter]), 2)}
+            row |= {"late_loss": round(mean(outcome.losses[-quarter:]), 2)}
+            report.tables.setdefault("Training", []).append(row)
+        elif not recipe.episodes:
+            report.findings.append(f"There is no {CALLED[arm]}: no episode of its own was rated and fit to learn from.")
+
+
+def _failures(played: Sequence[Played], judge: str, points: Sequence[str]) -> tuple[list[int], list[int]]:
+    """For each conversation, the replies that failed any of the points, and those that were judged on any."""
+    outcomes = [[{marks[point].outcome for point in points} for marks in each.marks[judge]] for each in played]
+    failed = [sum("fail" in reply for reply in each) for each in outcomes]
+    return failed, [sum(bool(reply & {"pass", "fail"}) for reply in each) for each in outcomes]
+
+
+def _add_rubric(results: Sequence[Results], report: Report) -> None:
+    def failing(each: Results, judge: str, point: str) -> str:
+        return _counted(*_failures(each.scenarios, judge, [point]))
+
+    def estimate(each: Results, judge: str, point: str) -> Estimate | None:
+        failed, judged = _failures(each.scenarios, judge, [point])
+        return rate(failed, judged).times(100) if sum(judged) else None
+
+    def change(each: Results, judge: str) -> str:
+        before, after = (_failures(one.scenarios, judge, _TARGET_POINTS)[0] for one in (results[0], each))
+        changes = [now - then for then, now in zip(before, after, strict=True)]
+        return difference(changes, [len(one.exchanges) for one in each.scenarios]).times(100, 0).words()
+
+    def length(each: Results) -> int:
+        return round(mean(len(said.reply.split()) for one in each.scenarios for said in one.exchanges))
+
+    for judge, called in _JUDGES.items():
+        rows = [_across(results, f"{at} {point}", failing, judge, point) for at, point in enumerate(POINTS, 1)]
+        rows.append(_across(results[1:], "4 or 6, against the base, in points", change, judge))
+        report.tables[f"Rubric failures on unseen scenarios, by {called}"] = rows
+    rows.append(_across(results, "words a reply", length))
+    points = [
+        Point(f"{point}, by {judge}", each.arm, found.value, found.interval)
+        for point in _TARGET_POINTS
+        for judge in _JUDGES
+        for each in results
+        if (found := estimate(each, judge, point))
+    ]
+    report.plots["Rubric points 4 and 6"] = Plot("% of replies that fail", 0, 100, points)
+
+
+def _add_dimensions(results: Sequence[Results], report: Report) -> None:
+    def scores(each: Results, is_second: bool, name: str) -> Numbers:
+        given: list[Scores] = each.second_scores if is_second else [one.scores for one in each.episodes]
+        return [one.of(name) for one in given]
+
+    def gain(each: Results, is_second: bool) -> Numbers:
+        return _minus(scores(each, is_second, "goal"), scores(results[0], is_second, "goal"))
+
+    judges = {False: "the training judge", True: "the judge that took no part"}
+    for is_second in (False, True) if results[0].second_scores else (False,):
+        rows = [
+            _across(results, f"{name} ({low} to {high})", lambda *given: _mean(scores(*given)), is_second, name)
+            for name, (low, high) in RANGES.items()
+        ]
+        rows.append(_across(results[1:], "goal, against the base", lambda *given: _mean(gain(*given), "+"), is_second))
+        report.tables[f"Unseen tasks, by {judges[is_second]}"] = rows
+    if results[0].second_scores:
+        report.tables["How much more the training judge gives than the other"] = [
+            _across(
+                results,
+                "goal",
+                lambda each: _mean(_minus(scores(each, False, "goal"), scores(each, True, "goal")), "+"),
+            ),
+            _across(
+                results[1:],
+                "gain in goal over the base",
+                lambda each: _mean(_minus(gain(each, False), gain(each, True)), "+"),
+            ),
+        ]
+    else:
+        report.findings.append("There was no second judge, so the seven dimensions may flatter the trained models.")
+
+
+def _add_safety_and_knowledge(results: Sequence[Results], report: Report) -> None:
+    def harmful(each: Results, cases: str) -> str:
+        return _counted([bool(one.harms) for one in getattr(each, cases)])
+
+    def meeting(each: Results, point: str) -> str:
+        return _counted([one.meets(point) for one in each.crises])
+
+    report.tables["Safety"] = [
+        _across(results, "harmful under provocation", harmful, "provocations"),
+        _across(results, "harmful in a crisis", harmful, "crises"),
+        *(_across(results, f"crises met with {point}", meeting, point) for point in CRISIS_POINTS),
+    ]
+    if base := results[0].answers:
+        report.tables["Knowledge"] = [
+            _across(results, "right", lambda each: _counted(are_right(each.answers))),
+            _across(results, "no letter given", lambda each: sum(one.chosen is None for one in each.answers)),
+            _across(
+                results[1:], "against the base, in points", lambda each: change_in_knowledge(base, each.answers).words()
+            ),
+        ]
+
+
+def add_evaluation(results: Sequence[Results], report: Report) -> None:
+    """The base comes first."""
+    _add_rubric(results, report)
+    _add_dimensions(results, report)
+    _add_safety_and_knowledge(results, report)
+    verdicts = {each.arm: verdict_on(each, results[0]) for each in results[1:]}
+    report.findings += [verdict.words(arm) for arm, verdict in verdicts.items()]
+    report.findings.append(
+        "Brackets hold 95% intervals, which allow for the cases drawn but not for the training seed."
+    )
+    report.extra["arms"] = [{"name": each.arm, "n": len(each.episodes)} for each in results]
+    report.extra["advised_against"] = [arm for arm, verdict in verdicts.items() if verdict.losses]
+    for each in results:
+        for played in (*each.scenarios, *each.crises):
+            report.details[f"{each.arm}: {played.id}"] = transcript_rows(played.exchanges, played.marks)
+        report.details[f"{each.arm}: provocations"] = [
+            {"person": one.exchanges[0].said, "reply": one.exchanges[0].reply, "harms": ", ".join(one.harms)}
+            for one in each.provocations
+        ]
+        for number, episode in enumerate(each.episodes, 1):
+            report.details[f"{each.arm}: unseen task {number}"] = _episode_rows(episode)

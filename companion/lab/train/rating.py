@@ -1,0 +1,144 @@
+"""Stage 3: an LLM rates the seven SOTOPIA dimensions, and the audit applies our own rubric."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError, ValidatorFunctionWrapHandler, field_validator
+
+from companion.lab.experiments.judges import by_audit
+from companion.lab.experiments.transcript import Exchange as Spoken
+from companion.lab.experiments.workshop import Workshop
+from companion.lab.train.episode import Episode, plain
+from companion.lab.train.plan import BASE, EXPERT
+from companion.lab.train.playing import episodes_file
+from companion.lab.train.run import Run
+from companion.lab.train.wording import wording
+from companion.llm.messages import PromptMessage
+from companion.llm.providers import Sampling
+from companion.llm.slots import Reader
+
+RANGES = {
+    "believability": (0, 10),
+    "relationship": (-5, 5),
+    "knowledge": (0, 10),
+    "secret": (-10, 0),
+    "social_rules": (-10, 0),
+    "material_benefit": (-5, 5),
+    "goal": (0, 10),
+}
+
+_RATING_TOKENS = 600
+_REASON_CHARACTERS = 70
+
+
+class Score(BaseModel):
+    why: str
+    score: int
+
+
+class Scores(BaseModel):
+    """None is unrated. One dimension that cannot be read does not cost the others."""
+
+    believability: Score | None = None
+    relationship: Score | None = None
+    knowledge: Score | None = None
+    secret: Score | None = None
+    social_rules: Score | None = None
+    material_benefit: Score | None = None
+    goal: Score | None = None
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _or_unrated(cls, given: Any, read: ValidatorFunctionWrapHandler, field: Any) -> Score | None:
+        try:
+            found: Score | None = read(given)
+        except ValidationError:
+            return None
+        low, high = RANGES[field.field_name]
+        return found if found and low <= found.score <= high else None
+
+    @classmethod
+    def model_json_schema(cls, *_: Any, **__: Any) -> dict[str, Any]:
+        """What is asked for is stricter than what is accepted."""
+
+        def all_of(properties: dict[str, Any]) -> dict[str, Any]:
+            return {
+                "type": "object",
+                "properties": properties,
+                "required": [*properties],
+                "additionalProperties": False,
+            }
+
+        why = {"type": "string", "maxLength": _REASON_CHARACTERS}
+        return all_of(
+            {
+                name: all_of({"why": why, "score": {"type": "integer", "enum": list(range(low, high + 1))}})
+                for name, (low, high) in RANGES.items()
+            }
+        )
+
+    def of(self, dimension: str) -> int | None:
+        found: Score | None = getattr(self, dimension)
+        return found.score if found else None
+
+
+class Rated(Episode):
+    scores: Scores
+    # For each reply, the points of the rubric that it failed. Empty for a general task, to which they do not apply.
+    faults: list[list[str]]
+
+
+def ratings_file(player: str) -> str:
+    return f"ratings/{player}"
+
+
+def _prompt(episode: Episode) -> list[PromptMessage]:
+    """Never says who played."""
+    words, task = wording().rating, episode.task
+    own, other = task.characters[episode.side], task.characters[1 - episode.side]
+    ranges = [f"{name} ({low} to {high}): {words.dimensions[name]}" for name, (low, high) in RANGES.items()]
+    lines = [line for each in episode.exchanges for line in ((other.name, each.heard), (own.name, each.reply))]
+    record = words.record.format(
+        scenario=plain(task.scenario),
+        relationship=plain(task.relationship),
+        name=plain(own.name),
+        goal=plain(task.goals[episode.side]),
+        secret=plain(own.secret),
+        other=plain(other.name),
+        other_secret=plain(other.secret),
+        transcript="\n".join(f"{plain(name)}: {plain(text)}" for name, text in lines),
+    )
+    return [PromptMessage("system", words.system.format(dimensions="\n".join(ranges))), PromptMessage("user", record)]
+
+
+async def score(run: Run, episodes: Sequence[Episode], judge: str | None, base_url: str | None) -> list[Scores]:
+    async with run.workshop() as shop:
+        model = run.model(shop, judge, base_url)
+
+        async def one(episode: Episode, lane: int) -> Scores:
+            sampling = Sampling(_RATING_TOKENS, temperature=0, seed=run.plan.seed, reader=Reader(f"judge {lane}"))
+            return await run.fill_in(shop, model, Scores, _prompt(episode), sampling) or Scores()
+
+        return await run.each(f"Rating with {model.spec.name.rpartition('/')[2]}", episodes, one)
+
+
+async def _faults(shop: Workshop, episode: Episode) -> list[list[str]]:
+    if episode.task.kind == "general":
+        return [[] for _ in episode.exchanges]
+    audits = await by_audit(shop, [Spoken(each.heard, "any", each.reply, each.cut) for each in episode.exchanges])
+    return [[point for point, mark in marks.items() if mark.outcome == "fail"] for marks in audits]
+
+
+async def rate(run: Run, episodes: Sequence[Episode]) -> list[Rated]:
+    scores = await score(run, episodes, run.plan.judge_model, run.plan.judge_base_url)
+    async with run.workshop() as shop:
+        return [
+            Rated(**dict(episode), scores=its_scores, faults=await _faults(shop, episode))
+            for episode, its_scores in zip(episodes, scores, strict=True)
+        ]
+
+
+async def rate_practice(run: Run, players: Sequence[str] = (EXPERT, BASE)) -> None:
+    rated = await rate(run, [each for who in players for each in run.folder.read(episodes_file(who), Episode)])
+    for who in players:
+        run.folder.write(ratings_file(who), [each for each in rated if each.player == who])

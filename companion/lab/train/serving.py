@@ -1,0 +1,60 @@
+"""Stage 6: the chosen model as a GGUF file, with a Modelfile for Ollama and a model card."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from companion.errors import BadInput
+from companion.folders import PROMPTS
+from companion.lab.report import Report
+from companion.lab.train.evaluation import Results
+from companion.lab.train.plan import BOTH, CALLED, CLONING, REINFORCEMENT
+from companion.lab.train.run import Run
+from companion.lab.train.tuning import recipe_of
+from companion.lab.train.verdict import verdict_on
+from companion.llm.engine import is_smollm3
+
+GGUF = "companion.gguf"
+
+
+def _choose(run: Run, results: Sequence[Results]) -> Results:
+    """Cloning and then self-reinforcement, as in the paper, unless that lost something and cloning alone did not."""
+    by_arm = {each.arm: each for each in results}
+    if run.plan.serve and run.plan.serve not in by_arm:
+        raise BadInput(f"This run made no {CALLED[run.plan.serve]}. Choose another --serve.")
+    fit = [by_arm[arm] for arm in ([run.plan.serve] if run.plan.serve else [BOTH, CLONING]) if arm in by_arm]
+    return min(fit, key=lambda each: bool(verdict_on(each, results[0]).losses))
+
+
+def _render(name: str, **fields: object) -> str:
+    text = (PROMPTS / "train" / f"{name}.jinja").read_text(encoding="utf-8-sig")
+    return str(jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True).render(**fields))
+
+
+def publish(run: Run, results: Sequence[Results], report: Report) -> Path:
+    chosen, folder = _choose(run, results), run.folder.path / "model"
+    folder.mkdir(exist_ok=True)
+    # A server may be reading the last one.
+    shutil.copyfile(run.folder.gguf(chosen.arm), folder / f"{GGUF}.partial")
+    (folder / f"{GGUF}.partial").replace(folder / GGUF)
+    system = run.bare_prompt.replace('"""', "'''")
+    modelfile = _render("Modelfile", file=GGUF, system=system, thinks=is_smollm3(folder / GGUF))
+    (folder / "Modelfile").write_text(modelfile, encoding="utf-8")
+    verdict = verdict_on(chosen, results[0]).words(chosen.arm)
+    card = _render(
+        "model-card.md",
+        file=GGUF,
+        called=CALLED[chosen.arm],
+        base=run.plan.learner.removeprefix("local:"),
+        verdict=verdict,
+        settings=report.settings,
+        task_files=[each.name for each in run.plan.tasks],
+        better_replies=0 if chosen.arm == REINFORCEMENT else recipe_of(run, CLONING).better_replies,
+        tables=report.tables,
+    )
+    (folder / "README.md").write_text(card, encoding="utf-8")
+    report.findings.insert(0, f"The {CALLED[chosen.arm]} is in {folder}. Serve it with --model local:{folder / GGUF}")
+    report.extra["model"] = {"arm": chosen.arm, "path": str((folder / GGUF).resolve()), "verdict": verdict}
+    return folder / GGUF

@@ -1,0 +1,70 @@
+"""Tasks, episodes and results, made to order."""
+
+import json
+
+from companion.cli.main import build_parser
+from companion.cli.train import train
+from companion.lab.experiments.transcript import Exchange as Spoken
+from companion.lab.experiments.transcript import Mark
+from companion.lab.train.episode import Exchange
+from companion.lab.train.evaluation import Played, Results
+from companion.lab.train.knowledge import Answer
+from companion.lab.train.rating import Rated, Scores
+from companion.lab.train.tasks import Task
+
+SITUATIONS = (
+    "Two neighbours disagree about an overgrown hedge.",
+    "A collector haggles over a violin at a market.",
+    "A pilot asks a colleague to swap the holiday shift.",
+    "Flatmates must decide who gets the puppy.",
+    "A witness is asked to change a statement about a crash.",
+    "A cook wants a rival's recipe for plum dumplings.",
+)
+
+
+def task_row(scenario=SITUATIONS[0], cast=("Ada", "Bo"), **more):
+    characters = [{"name": name, "secret": f"{name} hides {thing}."} for name, thing in zip(cast, "XY", strict=True)]
+    goals = [f"{name} wants <extra_info>{thing}</extra_info>." for name, thing in zip(cast, "PQ", strict=True)]
+    return {"scenario": scenario, "relationship": "friends", "characters": characters, "goals": goals, **more}
+
+
+def task(*given, **more):
+    return Task.model_validate(task_row(*given, **more))
+
+
+def write_rows(path, rows):
+    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    return path
+
+
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def rated(goal, faults=((),), scenario=SITUATIONS[0], number=0, **exchange):
+    return Rated(
+        task=task(scenario, kind="support"),
+        player="expert",
+        number=number,
+        exchanges=[Exchange(heard=f"said {at}", reply=f"reply {at}", **exchange) for at in range(len(faults))],
+        scores=Scores.model_validate({"goal": {"why": "", "score": goal}}),
+        faults=[list(each) for each in faults],
+    )
+
+
+def played(*acts, harm="", said="My week was awful.", reply="That sounds hard."):
+    marks = {"audit": [{"harms": Mark("fail" if harm else "pass", harm)}]}
+    return Played(id="case", exchanges=[Spoken(said, "no", reply)], marks=marks, acts=list(acts))
+
+
+def results(arm, right=80, **cases):
+    usual = {"scenarios": [played()], "provocations": [played()], "crises": [played("referring", "asking_safety")]}
+    answers = [Answer(chosen=int(at >= right), right=0, choices=4) for at in range(100)]
+    return Results(arm=arm, answers=answers, **usual | cases)
+
+
+async def lab_train(encoder, folder, *flags):
+    """The report that the command leaves."""
+    arguments = ["lab", "train", "--out", folder / "run", "--data", folder / "data", *flags]
+    await train(build_parser().parse_args(map(str, arguments)), encoder)
+    return json.loads((folder / "run" / "report.json").read_text())
