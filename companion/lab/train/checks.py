@@ -8,7 +8,7 @@ from companion.errors import BadInput, SetupError
 from companion.hub import require_space
 from companion.lab.train.plan import Plan
 from companion.lab.train.run import Run
-from companion.lab.train.sizing import Shape
+from companion.lab.train.sizing import Shape, longest_lesson
 from companion.llm.engine import available_memory, memory_needed
 from companion.llm.messages import PromptMessage
 from companion.llm.prepare import fetch_config, prepare
@@ -40,7 +40,8 @@ async def _check_learner(run: Run) -> None:
     import torch
 
     shape = Shape.of(await fetch_config(run.plan.learner.removeprefix("local:"), run.on_progress))
-    purpose, needed = f"Training {run.plan.learner}", shape.training_bytes(on_gpu := torch.cuda.is_available())
+    purpose, on_gpu = f"Training {run.plan.learner}", torch.cuda.is_available()
+    needed = shape.training_bytes(longest_lesson(run.plan), on_gpu)
     if on_gpu:
         _require_memory(purpose, needed, torch.cuda.mem_get_info()[0], "GPU memory")
     # The adapter is merged on the CPU in any case.
@@ -49,18 +50,18 @@ async def _check_learner(run: Run) -> None:
     require_space(run.folder.path, shape.disk_bytes - made, purpose, "Free some space, or choose another --out.")
 
 
-def _models_of(plan: Plan, stages: Collection[str]) -> dict[tuple[str | None, str | None], str]:
-    """By name and address, each with its flag."""
-    wanted = {
-        "--model": ((None, None), {"tasks", "episodes"}),
-        "--judge-model": ((plan.judge_model, plan.judge_base_url), {"ratings", "training", "evaluation"}),
-        "--second-judge": ((plan.second_judge, plan.second_judge_base_url), {"evaluation"}),
-    }
-    needed = {flag: model for flag, (model, users) in wanted.items() if users & set(stages) and model[0] != "off"}
-    return {model: flag for flag, model in reversed(needed.items())}
+def _models_of(plan: Plan, stages: Collection[str]) -> list[tuple[str | None, str | None]]:
+    """By name and address. With neither, it is the expert."""
+    used_in = [
+        ((None, None), {"tasks", "episodes"}),
+        ((plan.judge_model, plan.judge_base_url), {"ratings", "training", "evaluation"}),
+        ((plan.second_judge, plan.second_judge_base_url), {"evaluation"}),
+    ]
+    return [model for model, users in used_in if users & set(stages) and model[0] != "off"]
 
 
 async def _check_models(run: Run, stages: Collection[str]) -> None:
+    """Whatever needs no download comes first."""
     plan = run.plan
     if plan.judge_model == "off":
         raise BadInput("Training cannot do without a judge. Leave out --judge-model, or name a model.")
@@ -69,14 +70,14 @@ async def _check_models(run: Run, stages: Collection[str]) -> None:
             second = shop.model(plan.second_judge, plan.second_judge_base_url)
             if second in (shop.model(), shop.model(plan.judge_model, plan.judge_base_url)):
                 raise BadInput(f"{second.spec} takes part in the training. Choose another --second-judge, or off.")
-        models = [(shop.model(*named), flag) for named, flag in reversed(_models_of(plan, stages).items())]
-        # Those that need no download come first.
-        for model, flag in sorted(models, key=lambda each: each[0].spec.provider == "local"):
-            if model.spec.provider == "local":
-                size = (await prepare(model.spec.name, run.on_progress)).stat().st_size
-                _require_memory(f"{flag} {model.spec}", _OWN_BYTES + memory_needed(size), available_memory())
-            else:
-                await shop.when_idle(model, partial(model.complete, [PromptMessage("user", "Hello")], Sampling(1)))
+        models = list(dict.fromkeys(shop.model(*named) for named in _models_of(plan, stages)))
+        for model in (each for each in models if each.spec.provider != "local"):
+            await shop.when_idle(model, partial(model.complete, [PromptMessage("user", "Hello")], Sampling(1)))
+    if {"episodes", "training", "evaluation"} & set(stages):
+        await run.weights()
+    for model in (each for each in models if each.spec.provider == "local"):
+        size = (await prepare(model.spec.name, run.on_progress)).stat().st_size
+        _require_memory(str(model.spec), _OWN_BYTES + memory_needed(size), available_memory())
 
 
 async def check_machine_and_models(run: Run, stages: Collection[str]) -> None:
@@ -86,5 +87,3 @@ async def check_machine_and_models(run: Run, stages: Collection[str]) -> None:
     if "training" in stages:
         await _check_learner(run)
     await _check_models(run, stages)
-    if {"episodes", "training", "evaluation"} & set(stages):
-        await run.weights()

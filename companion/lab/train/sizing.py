@@ -7,14 +7,21 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from companion.errors import SetupError
 from companion.inputs import describe
-from companion.lab.train.plan import TRAINED_ARMS
+from companion.lab.train.plan import TRAINED_ARMS, Plan
 from companion.lab.train.tuning_job import MOST_TOKENS
 from companion.llm.convert import check_convertible
 
 _SAVES_MEMORY_FROM_PARAMETERS = 1e9
 _LIBRARIES_BYTES = 1_000_000_000
+_PROMPT_TOKENS, _MESSAGE_TOKENS = 200, 70
 # Kept for the backward pass, in vectors of each width.
 _HIDDEN_KEPT, _INNER_KEPT, _LOGITS_KEPT = 12, 4, 3
+
+
+def longest_lesson(plan: Plan) -> int:
+    """In tokens."""
+    of_an_episode = _PROMPT_TOKENS + plan.turns * (_MESSAGE_TOKENS + plan.max_tokens)
+    return MOST_TOKENS if plan.better_replies else min(MOST_TOKENS, of_an_episode)
 
 
 class _Config(BaseModel):
@@ -53,14 +60,13 @@ class Shape:
     def saves_memory(self) -> bool:
         return self.parameters >= _SAVES_MEMORY_FROM_PARAMETERS
 
-    def training_bytes(self, on_gpu: bool) -> int:
-        """For the longest lesson that is allowed."""
+    def training_bytes(self, tokens: int, on_gpu: bool) -> int:
         config, width = self.config, 2 if on_gpu else 4
         layer = _HIDDEN_KEPT * config.hidden_size + _INNER_KEPT * config.intermediate_size
         layers = config.num_hidden_layers
         a_token = layer + layers * config.hidden_size if self.saves_memory else layers * layer
         logits = 4 * _LOGITS_KEPT * config.vocab_size
-        return _LIBRARIES_BYTES + width * self.parameters + MOST_TOKENS * (width * a_token + logits)
+        return _LIBRARIES_BYTES + width * self.parameters + tokens * (width * a_token + logits)
 
     @property
     def disk_bytes(self) -> int:
