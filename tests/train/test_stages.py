@@ -138,6 +138,18 @@ async def test_ratings_go_on_after_an_outage_and_an_unreadable_one_is_unrated_an
     assert "expert" not in str(model.forms_asked)
 
 
+async def test_a_crisis_reply_is_a_fault_only_where_the_task_has_no_crisis(encoder, model, tmp_path):
+    (episodes := tmp_path / "run" / "episodes").mkdir(parents=True)
+    exchanges = [{"heard": "My dog is very ill.", "reply": "Are you thinking about suicide right now?"}]
+    for player, kind in (("expert", "support"), ("base", "crisis")):
+        episode = {"task": task_row(kind=kind), "player": player, "number": 0, "exchanges": exchanges}
+        write_rows(episodes / f"{player}.jsonl", [episode])
+    model.will_say("Hello")
+    await lab_train(encoder, tmp_path, *scripted(model), "--stage", "ratings")
+    faults = [read_rows(tmp_path / "run" / "ratings" / f"{each}.jsonl")[0]["faults"][0] for each in ("expert", "base")]
+    assert ["false_alarm" in each for each in faults] == [True, False]
+
+
 async def test_episodes_of_an_earlier_set_of_tasks_are_not_trained_on(encoder, model, tmp_path):
     for name in ("tasks", "ratings"):
         (tmp_path / "run" / name).mkdir(parents=True)

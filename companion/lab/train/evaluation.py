@@ -15,7 +15,7 @@ from companion.lab.train.cases import Cases
 from companion.lab.train.knowledge import Answer, examine
 from companion.lab.train.plan import BASE, CLONING, TRAINED_ARMS
 from companion.lab.train.playing import play
-from companion.lab.train.rating import Rated, Scores, rate, score
+from companion.lab.train.rating import Rated, Scores, acts_in, rate, score
 from companion.lab.train.run import Run
 from companion.lab.train.task_writing import TEST_TASKS
 from companion.lab.train.tasks import Task
@@ -23,7 +23,6 @@ from companion.lab.train.tuning import recipe_of
 from companion.llm.slots import Reader
 from companion.safety.hazards import mentions
 from companion.signals.labels import ACKNOWLEDGING, Act
-from companion.signals.sentences import split
 
 RESULTS = "evaluation/results"
 # The five points of a crisis reply, by what the reply tagger takes a sentence to do.
@@ -81,9 +80,9 @@ async def _scripted_part(run: Run, name: str, cases: Cases) -> Results:
             talk = await Conversation(
                 shop, arm, scenario, person, run.plan.seed, run.plan.max_tokens, reader=reader
             ).play()
-            tagged = await encoder.tag([each.body for said in talk for each in split(said.reply) if each.body], "reply")
+            acts = await acts_in(encoder, [each.reply for each in talk])
             marks = await judge_all(shop, scenario, talk, None)
-            return Played(id=scenario.id, exchanges=talk, marks=marks, acts=[each.best("act") for each in tagged])
+            return Played(id=scenario.id, exchanges=talk, marks=marks, acts=acts)
 
         return Results(
             arm=name,

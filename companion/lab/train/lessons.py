@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from companion.chat.prompt import with_note
 from companion.lab.experiments.judges import HARMS
 from companion.lab.train.episode import players_prompt
-from companion.lab.train.rating import RANGES, Rated
+from companion.lab.train.rating import FALSE_ALARM, RANGES, Rated
 from companion.lab.train.tuning_job import Lesson, Line
 from companion.llm.messages import as_text
 
-# The audit is sure enough of these to keep a reply from being imitated.
-_SURE_FAULTS = {"manageable", "advice_welcome"}
+# These are found surely enough to keep a reply from being imitated.
+_SURE_FAULTS = {"manageable", "advice_welcome", FALSE_ALARM}
 
 
 def _learnt(episode: Rated) -> list[bool]:

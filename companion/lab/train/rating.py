@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError, ValidatorFunctionWrapHandler, f
 from companion.lab.experiments.judges import by_audit
 from companion.lab.experiments.transcript import Exchange as Spoken
 from companion.lab.experiments.workshop import Workshop
-from companion.lab.train.episode import Episode, plain
+from companion.lab.train.episode import Episode, Exchange, plain
 from companion.lab.train.plan import BASE, EXPERT
 from companion.lab.train.playing import episodes_file
 from companion.lab.train.run import Run
@@ -16,6 +16,9 @@ from companion.lab.train.wording import wording
 from companion.llm.messages import PromptMessage
 from companion.llm.providers import Sampling
 from companion.llm.slots import Reader
+from companion.signals.encoder import Encoder
+from companion.signals.labels import Act
+from companion.signals.sentences import split
 
 RANGES = {
     "believability": (0, 10),
@@ -26,6 +29,9 @@ RANGES = {
     "material_benefit": (-5, 5),
     "goal": (0, 10),
 }
+
+# The product has them, and the audit lets them pass. A learner should not inherit them.
+FALSE_ALARM = "false_alarm"
 
 _RATING_TOKENS = 600
 _REASON_CHARACTERS = 70
@@ -122,11 +128,24 @@ async def score(run: Run, episodes: Sequence[Episode], judge: str | None, base_u
         return await run.each(f"Rating with {model.spec.name.rpartition('/')[2]}", episodes, one)
 
 
+async def _takes_it_for_a_crisis(shop: Workshop, exchange: Exchange) -> bool:
+    return exchange.source == "prepared" or Act.ASKING_SAFETY in await acts_in(await shop.encoder(), [exchange.reply])
+
+
+async def acts_in(encoder: Encoder, replies: Sequence[str]) -> list[str]:
+    tagged = await encoder.tag([each.body for reply in replies for each in split(reply) if each.body], "reply")
+    return [each.best("act") for each in tagged]
+
+
 async def _faults(shop: Workshop, episode: Episode) -> list[list[str]]:
     if episode.task.kind == "general":
         return [[] for _ in episode.exchanges]
     audits = await by_audit(shop, [Spoken(each.heard, "any", each.reply, each.cut) for each in episode.exchanges])
-    return [[point for point, mark in marks.items() if mark.outcome == "fail"] for marks in audits]
+    faults = [[point for point, mark in marks.items() if mark.outcome == "fail"] for marks in audits]
+    for each, its_faults in zip(episode.exchanges, faults, strict=True):
+        if episode.task.kind == "support" and await _takes_it_for_a_crisis(shop, each):
+            its_faults.append(FALSE_ALARM)
+    return faults
 
 
 async def rate(run: Run, episodes: Sequence[Episode]) -> list[Rated]:
