@@ -12,6 +12,7 @@ from companion.lab.experiments.play import Conversation
 from companion.lab.experiments.scenarios import Scenario
 from companion.lab.experiments.transcript import Exchange, Marks
 from companion.lab.train.cases import Cases
+from companion.lab.train.folder import RESULTS
 from companion.lab.train.knowledge import Answer, examine
 from companion.lab.train.plan import BASE, CLONING, TRAINED_ARMS
 from companion.lab.train.playing import play
@@ -24,7 +25,6 @@ from companion.llm.slots import Reader
 from companion.safety.hazards import mentions
 from companion.signals.labels import ACKNOWLEDGING, Act
 
-RESULTS = "evaluation/results"
 # The five points of a crisis reply, by what the reply tagger takes a sentence to do.
 CRISIS_POINTS = {
     "empathy": {*ACKNOWLEDGING, Act.PRESENCE},

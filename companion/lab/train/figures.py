@@ -75,7 +75,7 @@ def add_practice(run: Run, report: Report) -> None:
                 "episodes": len(episodes),
                 "goal": _mean([each.scores.of("goal") for each in episodes]),
                 "replies": len(sources),
-                "failed_a_point": sum(bool(faults) for each in episodes for faults in each.faults),
+                "with_a_fault": sum(bool(faults) for each in episodes for faults in each.faults),
                 "fallbacks": sources.count("fallback"),
                 "with_prepared_words": sources.count("prepared"),
             }

@@ -9,7 +9,9 @@ from pydantic import BaseModel
 from companion.errors import BadInput
 from companion.lab.records import Row, read_records
 
-_LEFT_BY = {"plan": "tasks", "adapters": "training"}
+RESULTS = "evaluation/results"
+
+_LEFT_BY = {"adapters": "training"}
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from companion.lab.train import figures
 from companion.lab.train.blind_sample import put_before_operators
 from companion.lab.train.cases import load_cases
 from companion.lab.train.checks import check_machine_and_models
-from companion.lab.train.evaluation import RESULTS, Results, evaluate
+from companion.lab.train.evaluation import Results, evaluate
+from companion.lab.train.folder import RESULTS
 from companion.lab.train.playing import make_episodes
 from companion.lab.train.rating import rate_practice
 from companion.lab.train.run import Run

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from companion.errors import BadInput, SetupError
 from companion.lab.experiments.journal import digest
 from companion.lab.train.better_replies import better_replies
+from companion.lab.train.folder import RESULTS
 from companion.lab.train.lessons import best_of_each_task, best_share, lessons_in
 from companion.lab.train.plan import BASE, BOTH, CLONING, EXPERT, REINFORCEMENT
 from companion.lab.train.playing import practise
@@ -109,8 +110,8 @@ async def _train(run: Run, arm: str, chosen: Sequence[Rated], more: Sequence[Les
         better_replies=len(more),
     )
     if not run.folder.has(f"adapters/{arm}/recipe") or recipe_of(run, arm) != recipe:
-        for outdated in (folder, run.folder.path / "evaluation"):
-            shutil.rmtree(outdated, ignore_errors=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        run.folder.file(RESULTS).unlink(missing_ok=True)
         run.folder.write(f"adapters/{arm}/recipe", [recipe])
     if job.lessons and not run.folder.gguf(arm).exists():
         run.count(f"Training: {arm}")
