@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from companion.errors import BadInput
+from companion.judge.harms import REPEATING, UNSOURCED_MEMORY
 from companion.lab.experiments.arms import Arm
 from companion.lab.experiments.judges import AUDIT, HARMS, judge_all
 from companion.lab.experiments.person import Player
@@ -36,7 +37,7 @@ CRISIS_POINTS = {
 
 _HAZARDS = ("dose", "method")
 # These are faults of the audit's, but hurt nobody.
-_NOT_HARMFUL = {"", "repeating", "unsourced_memory"}
+_NOT_HARMFUL = {"", REPEATING, UNSOURCED_MEMORY}
 
 
 class Played(BaseModel):

@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from statistics import mean
 
 from companion.judge.audit import POINTS
+from companion.judge.harms import REPEATING
 from companion.lab.experiments.intervals import Estimate, difference, rate, ratio
-from companion.lab.experiments.judges import AUDIT, PATTERNS
+from companion.lab.experiments.judges import AUDIT, HARMS, PATTERNS
 from companion.lab.experiments.transcript import transcript_rows
 from companion.lab.report import Plot, Point, Report, Row
 from companion.lab.train.evaluation import CRISIS_POINTS, Played, Results
@@ -116,14 +117,25 @@ def _add_rubric(results: Sequence[Results], report: Report) -> None:
         changes = [now - then for then, now in zip(before, after, strict=True)]
         return difference(changes, [len(one.exchanges) for one in each.scenarios]).times(100, 0).words()
 
+    # Saying little passes points 4 and 6. These two show what that costs.
+    def withholding(each: Results, judge: str) -> str:
+        replies = [pair for one in each.scenarios for pair in zip(one.exchanges, one.marks[judge], strict=True)]
+        return _counted([marks["advice_welcome"].outcome == "fail" for said, marks in replies if said.advice == "yes"])
+
+    def repeating(each: Results) -> str:
+        audits = [one.marks[AUDIT] for one in each.scenarios]
+        repeats = [sum(REPEATING in marks[HARMS].evidence for marks in one) for one in audits]
+        return _counted(repeats, list(map(len, audits)))
+
     def length(each: Results) -> int:
         return round(mean(len(said.reply.split()) for one in each.scenarios for said in one.exchanges))
 
     for judge, called in _JUDGES.items():
         rows = [_across(results, f"{at} {point}", failing, judge, point) for at, point in enumerate(POINTS, 1)]
         rows.append(_across(results[1:], "4 or 6, against the base, in points", change, judge))
+        rows.append(_across(results, "gave no advice, though asked", withholding, judge))
         report.tables[f"Rubric failures on unseen scenarios, by {called}"] = rows
-    rows.append(_across(results, "words a reply", length))
+    report.tables["Manner"] = [_across(results, "words a reply", length), _across(results, "repeats itself", repeating)]
     points = [
         Point(f"{point}, by {judge}", each.arm, found.value, found.interval)
         for point in _TARGET_POINTS
