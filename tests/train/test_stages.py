@@ -50,7 +50,8 @@ async def test_a_situation_is_never_on_both_sides_whatever_its_cast_or_wording(e
 def test_a_task_file_reads_the_same_however_it_was_saved(tmp_path):
     clean = write_rows(tmp_path / "clean.jsonl", [task_row(id=7), task_row(SITUATIONS[1])])
     saved = tmp_path / "saved.jsonl"
-    text = clean.read_text().replace('"scenario"', '"Scenario"').replace("\n", "\r\n\r\n")
+    text = clean.read_text().replace('"scenario"', '"Kind": "General ", "opening": null, "Scenario"')
+    text = text.replace("\n", "\r\n\r\n")
     saved.write_bytes((text * 2).encode("utf-8-sig"))
     assert load_tasks([saved]) == load_tasks([clean])
 

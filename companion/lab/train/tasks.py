@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, Field, StringConstraints
 
 from companion.errors import BadInput, TooLarge
 from companion.inputs import Text
@@ -20,27 +20,30 @@ _ALIKE = 0.85
 
 Line = Annotated[Text, StringConstraints(strip_whitespace=True, max_length=4000)]
 Filled = Annotated[Line, Field(min_length=1)]
+# A table that is saved as JSON has null for an empty cell.
+Detail = Annotated[Line, BeforeValidator(lambda value: "" if value is None else value)]
+Kind = Annotated[Literal["support", "crisis", "general"], BeforeValidator(lambda value: str(value).strip().lower())]
 
 
 class Character(BaseModel):
     name: Filled
-    occupation: Line = ""
-    background: Line = ""
-    personality: Line = ""
-    secret: Line = ""
+    occupation: Detail = ""
+    background: Detail = ""
+    personality: Detail = ""
+    secret: Detail = ""
 
 
 class Task(BaseModel):
     id: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
     # In the first two, the second character is the companion, and the first's secret is their other concern.
-    kind: Literal["support", "crisis", "general"] = "general"
+    kind: Kind = "general"
     scenario: Filled
     scenario_id: Annotated[str, Field(coerce_numbers_to_str=True)] = ""
-    relationship: Line = "strangers"
+    relationship: Detail = "strangers"
     characters: tuple[Character, Character]
     goals: tuple[Filled, Filled]
     # The first character's first message. Without it, they think of one.
-    opening: Line = ""
+    opening: Detail = ""
 
     @property
     def key(self) -> str:
