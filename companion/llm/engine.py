@@ -18,13 +18,12 @@ import psutil
 
 from companion.errors import ModelError, ModelTimeout, ModelUnavailable, SetupError
 from companion.folders import model_cache
+from companion.llm.cache_size import cache_bytes_a_token
 from companion.llm.convert import SMOLLM3_TEMPLATE
 
 log = logging.getLogger(__name__)
 
 _WORKING_MEMORY = 600_000_000
-# Of the default model. A smaller one needs less.
-_CACHE_BYTES_A_TOKEN = 57_000
 _CPU_BATCH_A_THREAD = 8
 _GPU_BATCH = 512
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
@@ -177,7 +176,8 @@ class Engine:
                 f"The model needs about {needed / 1e9:.1f} GB of memory, and {free / 1e9:.1f} GB is free. Close other "
                 "programs, or choose a smaller one with --model local:HuggingFaceTB/SmolLM2-360M-Instruct."
             )
-        room = max(1, (free - needed) // 2 // (self._context_tokens * _CACHE_BYTES_A_TOKEN))
+        a_cache = self._context_tokens * cache_bytes_a_token(self.path, has_8_bit_keys=is_smollm3(self.path))
+        room = max(1, (free - needed) // 2 // a_cache)
         if room < self.conversations:
             log.warning("Memory is short, so only %d conversations are kept warm, not %d.", room, self.conversations)
             self.conversations = room
