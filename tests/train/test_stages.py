@@ -1,5 +1,6 @@
 """The early stages and the checks before them, with a scripted expert and judge."""
 
+import asyncio
 import shutil
 from types import SimpleNamespace
 
@@ -7,7 +8,11 @@ import pytest
 from filelock import FileLock
 
 from companion.errors import BadInput, CompanionError, ModelError, SetupError, StorageFull
+from companion.lab.train.run import take_turns
 from companion.lab.train.tasks import Situations, load_tasks, split_loaded
+from companion.llm.factory import build_model
+from companion.llm.queue import Priority
+from companion.settings import Settings
 from tests.cli.command import companion, complaint
 from tests.train.made import SITUATIONS, lab_train, rated, read_rows, task, task_row, write_rows
 
@@ -160,3 +165,14 @@ async def test_episodes_of_an_earlier_set_of_tasks_are_not_trained_on(encoder, m
     model.will_say("Hello")
     with pytest.raises(BadInput, match="other tasks than the training tasks"):
         await lab_train(encoder, tmp_path, *scripted(model), "--stage", "training")
+
+
+@pytest.mark.parametrize(("other", "waits"), [("local:owner/base", True), ("ollama:base", False)])
+async def test_two_embedded_models_never_write_at_once(other, waits):
+    player, partner = (build_model(name, None, Settings()) for name in ("local:owner/trained", other))
+    take_turns(player, partner)
+    async with player.queue.seat(Priority.BACKGROUND):
+        partners_line = asyncio.create_task(partner.queue.when_idle(lambda: asyncio.sleep(0)))
+        await asyncio.sleep(0)
+        assert len(partner.queue) == waits
+    await partners_line

@@ -18,7 +18,7 @@ from companion.lab.train.knowledge import Answer, examine
 from companion.lab.train.plan import BASE, CLONING, TRAINED_ARMS
 from companion.lab.train.playing import play
 from companion.lab.train.rating import Rated, Scores, acts_in, rate, score
-from companion.lab.train.run import Run
+from companion.lab.train.run import Run, take_turns
 from companion.lab.train.task_writing import TEST_TASKS
 from companion.lab.train.tasks import Task
 from companion.lab.train.tuning import recipe_of
@@ -74,7 +74,10 @@ async def _scripted_part(run: Run, name: str, cases: Cases) -> Results:
     async with run.workshop() as shop:
         model, encoder = run.model(shop, arm.model), await shop.encoder()
         # A scenario that has only a brief is played by the same model for every arm.
-        person = Player(run.model(shop, await run.spec_of(BASE)))
+        base = run.model(shop, await run.spec_of(BASE))
+        person = Player(base)
+        if not all(line.say for each in cases.scenarios for line in each.turns):
+            take_turns(model, base)
 
         async def one(scenario: Scenario, lane: int) -> Played:
             reader = Reader(f"player {lane}")

@@ -14,7 +14,7 @@ from companion.lab.experiments.journal import product_fingerprint, seed_from
 from companion.lab.experiments.workshop import Workshop, identity
 from companion.lab.train.episode import Episode, Exchange, as_partner, as_player, beats_of, players_prompt, side_in
 from companion.lab.train.plan import BASE, EXPERT
-from companion.lab.train.run import Run
+from companion.lab.train.run import Run, take_turns
 from companion.lab.train.task_writing import TRAINING_TASKS
 from companion.lab.train.tasks import Task
 from companion.lab.train.wording import wording
@@ -100,6 +100,7 @@ async def play(run: Run, who: str, tasks: Sequence[Task], times: int, against: s
     async with run.workshop() as shop, AsyncExitStack() as stack:
         player = run.model(shop, None if who == EXPERT else await run.spec_of(who))
         partner = run.model(shop, await run.spec_of(against)) if against else player
+        take_turns(player, partner)
         product = None
         if who == EXPERT and not run.plan.bare_expert and any(each.kind != "general" for each in tasks):
             await run.warm(shop, player, PromptMessage("system", run.persona.system_prompt))

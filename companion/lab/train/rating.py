@@ -118,7 +118,7 @@ def _prompt(episode: Episode) -> list[PromptMessage]:
 
 
 async def score(run: Run, episodes: Sequence[Episode], judge: str | None, base_url: str | None) -> list[Scores]:
-    async with run.workshop() as shop:
+    async with run.workshop(caches_a_lane=1) as shop:
         model = run.model(shop, judge, base_url)
 
         async def one(episode: Episode, lane: int) -> Scores:

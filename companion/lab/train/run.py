@@ -31,6 +31,12 @@ Result = TypeVar("Result")
 _CACHES_A_LANE = 3
 
 
+def take_turns(one: LanguageModel, other: LanguageModel) -> None:
+    """Each embedded engine spins on every core, so two that write at once are several times slower than in turn."""
+    if one is not other and one.spec.provider == other.spec.provider == "local":
+        one.queue = other.queue = ModelQueue(1)
+
+
 @dataclass(slots=True)
 class Run:
     plan: Plan
@@ -48,8 +54,8 @@ class Run:
         return Arm.prompt_alone(self.persona, TUNED_PROMPT).system_prompt
 
     @asynccontextmanager
-    async def workshop(self) -> AsyncIterator[Workshop]:
-        settings = self.settings.model_copy(update={"warm_conversations": _CACHES_A_LANE * self.plan.parallel})
+    async def workshop(self, caches_a_lane: int = _CACHES_A_LANE) -> AsyncIterator[Workshop]:
+        settings = self.settings.model_copy(update={"warm_conversations": caches_a_lane * self.plan.parallel})
         async with AsyncExitStack() as stack:
             yield Workshop(settings, self.journal, stack, self.encoder, None, self.on_progress)
 
