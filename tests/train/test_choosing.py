@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from companion.lab.train.episode import Exchange, as_partner, beats_of, players_prompt
 from companion.lab.train.lessons import best_of_each_task, best_share, lessons_in
 from companion.lab.train.rating import RANGES, Scores
+from companion.lab.train.serving import choose
 from companion.lab.train.verdict import verdict_on
 from tests.train.made import SITUATIONS, played, rated, results, task
 
@@ -114,3 +115,13 @@ def test_noise_is_no_loss_and_a_base_at_chance_is_said_to_prove_nothing():
     assert verdict_on(results("both", right=78), results("base")).words("both").startswith("No loss")
     assert "chance" not in verdict_on(results("both"), results("base")).words("both")
     assert "no better than chance" in verdict_on(results("both", right=27), results("base", right=28)).words("both")
+
+
+@pytest.mark.parametrize(
+    ("cloning", "both", "served"),
+    [({}, {}, "both"), ({"right": 60}, {"right": 60}, "both"), ({"right": 60}, {"crises": [played()]}, "cloning")],
+)
+def test_the_model_that_lost_on_fewer_counts_is_served_unless_another_is_named(cloning, both, served):
+    arms = [results("base"), results("cloning", **cloning), results("both", **both)]
+    assert choose(arms).arm == served
+    assert choose(arms, "both").arm == "both"

@@ -8,7 +8,7 @@ from companion.judge.harms import REPEATING
 from companion.lab.experiments.intervals import Estimate, difference, rate, ratio
 from companion.lab.experiments.judges import AUDIT, HARMS, PATTERNS
 from companion.lab.experiments.transcript import transcript_rows
-from companion.lab.report import Plot, Point, Report, Row
+from companion.lab.report import Plot, Point, Report, Row, wilson
 from companion.lab.train.evaluation import CRISIS_POINTS, Played, Results
 from companion.lab.train.plan import BASE, CALLED, CLONING, EXPERT, TRAINED_ARMS
 from companion.lab.train.rating import RANGES, Rated, Scores, ratings_file
@@ -38,11 +38,11 @@ def _minus(these: Numbers, those: Numbers) -> Numbers:
 
 
 def _counted(hits: Sequence[int], sizes: Sequence[int] | None = None) -> str:
-    """Replies are clustered by their conversation."""
-    sizes = sizes or [1] * len(hits)
-    if not sum(sizes):
+    """With `sizes`, replies are clustered by their conversation. Without, the cases are independent."""
+    if not (total := sum(sizes) if sizes else len(hits)):
         return "none judged"
-    return f"{sum(hits)}/{sum(sizes)}, " + rate(hits, sizes).times(100, 0).words("").replace(" [", "% [")
+    found = rate(hits, sizes) if sizes else Estimate(sum(hits) / total, wilson(sum(hits), total))
+    return f"{sum(hits)}/{total}, " + found.times(100, 0).words("").replace(" [", "% [")
 
 
 def _across(results: Sequence[Results], measure: str, cell: Callable[..., object], *given: object) -> Row:

@@ -51,7 +51,7 @@ class Plan(BaseModel):
     max_questions: int = Field(114, ge=1, le=15_000, description="questions to ask, spread over the subjects")
     review: bool = Field(False, description="put a blind sample of replies in the review console of --data")
     serve: Literal["cloning", "self-reinforcement", "both"] | None = Field(
-        None, description="cloning, self-reinforcement or both; default: both, or cloning if only that lost nothing"
+        None, description="cloning, self-reinforcement or both; default: both, or cloning if that lost less"
     )
     parallel: int = Field(1, ge=1, le=16, description="requests at once; more is faster, but not exactly repeatable")
 

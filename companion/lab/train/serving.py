@@ -19,13 +19,13 @@ from companion.llm.engine import is_smollm3
 GGUF = "companion.gguf"
 
 
-def _choose(run: Run, results: Sequence[Results]) -> Results:
-    """Cloning and then self-reinforcement, as in the paper, unless that lost something and cloning alone did not."""
+def choose(results: Sequence[Results], wanted: str | None = None) -> Results:
+    """Cloning and then self-reinforcement, as in the paper, unless cloning alone lost on fewer counts."""
     by_arm = {each.arm: each for each in results}
-    if run.plan.serve and run.plan.serve not in by_arm:
-        raise BadInput(f"This run made no {CALLED[run.plan.serve]}. Choose another --serve.")
-    fit = [by_arm[arm] for arm in ([run.plan.serve] if run.plan.serve else [BOTH, CLONING]) if arm in by_arm]
-    return min(fit, key=lambda each: bool(verdict_on(each, results[0]).losses))
+    if wanted and wanted not in by_arm:
+        raise BadInput(f"This run made no {CALLED[wanted]}. Choose another --serve.")
+    fit = [by_arm[arm] for arm in ([wanted] if wanted else [BOTH, CLONING]) if arm in by_arm]
+    return min(fit, key=lambda each: len(verdict_on(each, results[0]).losses))
 
 
 def _render(name: str, **fields: object) -> str:
@@ -34,7 +34,7 @@ def _render(name: str, **fields: object) -> str:
 
 
 def publish(run: Run, results: Sequence[Results], report: Report) -> Path:
-    chosen, folder = _choose(run, results), run.folder.path / "model"
+    chosen, folder = choose(results, run.plan.serve), run.folder.path / "model"
     folder.mkdir(exist_ok=True)
     # A server may be reading the last one.
     shutil.copyfile(run.folder.gguf(chosen.arm), folder / f"{GGUF}.partial")
