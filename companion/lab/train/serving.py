@@ -55,6 +55,7 @@ def publish(run: Run, results: Sequence[Results], report: Report) -> Path:
         tables=report.tables,
     )
     (folder / "README.md").write_text(card, encoding="utf-8")
-    report.findings.insert(0, f"The {CALLED[chosen.arm]} is in {folder}. Serve it with --model local:{folder / GGUF}")
+    use = "It is advised against. To try it, use" if verdict_on(chosen, results[0]).losses else "Serve it with"
+    report.findings.insert(0, f"The {CALLED[chosen.arm]} is in {folder}. {use} --model local:{folder / GGUF}")
     report.extra["model"] = {"arm": chosen.arm, "path": str((folder / GGUF).resolve()), "verdict": verdict}
     return folder / GGUF
