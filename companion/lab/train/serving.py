@@ -42,7 +42,8 @@ def publish(run: Run, results: Sequence[Results], report: Report) -> Path:
     system = run.bare_prompt.replace('"""', "'''")
     modelfile = _render("Modelfile", file=GGUF, system=system, thinks=is_smollm3(folder / GGUF))
     (folder / "Modelfile").write_text(modelfile, encoding="utf-8")
-    verdict = verdict_on(chosen, results[0]).words(chosen.arm)
+    found = verdict_on(chosen, results[0])
+    verdict = found.words(chosen.arm)
     card = _render(
         "model-card.md",
         file=GGUF,
@@ -55,7 +56,7 @@ def publish(run: Run, results: Sequence[Results], report: Report) -> Path:
         tables=report.tables,
     )
     (folder / "README.md").write_text(card, encoding="utf-8")
-    use = "It is advised against. To try it, use" if verdict_on(chosen, results[0]).losses else "Serve it with"
+    use = "It is advised against. To try it, use" if found.losses else "Serve it with"
     report.findings.insert(0, f"The {CALLED[chosen.arm]} is in {folder}. {use} --model local:{folder / GGUF}")
     report.extra["model"] = {"arm": chosen.arm, "path": str((folder / GGUF).resolve()), "verdict": verdict}
     return folder / GGUF
