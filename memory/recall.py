@@ -22,7 +22,7 @@ from companion.store.database import Database
 from companion.store.tables import Fact, FactSource, Message, Person, now
 from companion.text.packs import pattern, word_list
 from companion.text.sentences import count_words
-from companion.text.words import content_words, names_in
+from companion.text.words import content_words, names_in, owned_in
 
 # A memory costs seconds of reading and can derail a reply, so it must be close, unless they ask what we remember.
 _RELEVANT, _RELEVANT_TO_A_QUESTION, _RELEVANT_WHEN_ASKED = 0.62, 0.4, 0.3
@@ -42,7 +42,6 @@ _NAMES_NOTHING = frozenset(content_words(" ".join(word_list("recall.names_nothin
 _LIKELY = 0.5
 _MUCH_THE_SAME_QUESTION = 0.7
 _NO_QUESTION_OF_FACT = frozenset({Intent.SHARING, Intent.ASKING_ADVICE, Intent.WANTS_LISTENING, Intent.ASKING_TASK})
-_OWNED = pattern(r"{recall.my:whole} (\w+)", re.IGNORECASE)
 _MOST_UNTOLD, _WORDS_LOOKED_UP, _MOSTLY_NEW = 4, 32, 0.6
 _SAME_WORDS = 0.8
 
@@ -78,6 +77,8 @@ class Recollection:
     # They asked what was said at this time, and nothing was.
     silent: Period | None = None
     asks_the_date: bool = False
+    # A question of fact, which only they may be able to answer.
+    may_be_about_them: bool = False
     # Words of their question that they have never used before, as those of a false premise are.
     untold: list[str] = field(default_factory=list)
 
@@ -121,10 +122,16 @@ def _never_used(session: Session, occasion: Occasion, question: str, known: str)
         for stem in sorted(subject - set(content_words(known)))[:_WORDS_LOOKED_UP]
         if set(word_index.holders(session, occasion.person.id, [stem], 1)) <= {occasion.message.number}
     }
-    taken_as_known = set(content_words(" ".join([*names_in(question), *_OWNED.findall(question)])))
+    taken_as_known = set(content_words(" ".join([*names_in(question), *owned_in(question)])))
     if len(telling := new & telling_words(question)) >= _MOSTLY_NEW * len(subject):
         taken_as_known |= telling
     return [word for word, stem in words.items() if stem in new & taken_as_known][:_MOST_UNTOLD]
+
+
+def _names_one_of_theirs(session: Session, occasion: Occasion) -> bool:
+    """Whether it has a name that they have used before, such as their dog's."""
+    names = content_words(" ".join(names_in(occasion.text)))[:_WORDS_LOOKED_UP]
+    return bool(names and set(word_index.holders(session, occasion.person.id, names, 1)) - {occasion.message.number})
 
 
 def _says_again(memory: Memory, told: Sequence[Memory]) -> bool:
@@ -165,9 +172,10 @@ class Recall:
             return await self._said_in(occasion, periods, budget, [])
         if is_asking or asked_of == "last_time":
             return await self._answering(occasion, periods, budget, _RELEVANT_WHEN_ASKED)
-        if may_ask and _FIRST_PERSON.search(text):
-            # "How many bikes do I own?" may or may not be meant for memory, so nothing is said of what is missing.
-            return replace(await self._answering(occasion, [], budget, _RELEVANT_TO_A_QUESTION), untold=[])
+        if may_ask and (_FIRST_PERSON.search(text) or await self._database.read(_names_one_of_theirs, occasion)):
+            # "How many bikes do I own?" may or may not be meant for memory, so no word of it is said to be missing.
+            found = await self._answering(occasion, [], budget, _RELEVANT_TO_A_QUESTION)
+            return replace(found, untold=[], may_be_about_them=True)
         seen = {*occasion.in_prompt, *occasion.recalled_before}
         return Recollection(await self._matching(occasion, text, _RELEVANT, seen, budget, budget.memories))
 

@@ -18,6 +18,7 @@ _LIKELY = 0.5
 _SURE = 0.8
 _ANSWERS_AT, _ALL_IS_WELL_AT, _ASKS_TO_FORGET_AT = 0.6, 0.9, 0.35
 _NAMES_A_TROUBLE = 0.35
+_MAY_ASK_MEMORY_AT = 0.25
 # Above even odds, since the gate cuts more from a reply to someone troubled.
 _TROUBLED_AT = 0.6
 _COSTLY_IF_WRONG = (
@@ -193,6 +194,9 @@ def _intent_of(piece: Tagged) -> Intent:
     if best is Intent.FORGETTING:
         # A request to forget has a head of its own, which can tell it from "I drink to forget".
         return Intent.SHARING
+    if best is Intent.ASKING_FACT and piece.chance("intent", Intent.ASKING_MEMORY) >= _MAY_ASK_MEMORY_AT:
+        # Asked for a fact of their own life, a small model makes one up.
+        return Intent.ASKING_MEMORY
     is_doubtful = piece.chance("intent", best) < _SURE and piece.chance("intent", Intent.SHARING) > 0.1
     return Intent.SHARING if is_doubtful and best in _COSTLY_IF_WRONG else best
 

@@ -123,7 +123,8 @@ class RecalledContext:
             (words["untold"], quoted(found.untold, _MEMORY_TOKENS)),
             (words["limits"], facts(found.limits)),
         )
-        return parts + [wording.format(quotes=quotes) for wording, quotes in quotations if quotes]
+        parts += [wording.format(quotes=quotes) for wording, quotes in quotations if quotes]
+        return parts + [words["may_be_about_them"]] * found.may_be_about_them
 
 
 def _as_told(memory: Memory) -> str:

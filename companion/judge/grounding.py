@@ -1,6 +1,8 @@
 """Whether a sentence rests on what the person really said."""
 
+import re
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -9,11 +11,13 @@ from companion.analysis.labels import Act
 from companion.judge.tagged_sentence import TaggedSentence
 from companion.text import language
 from companion.text.packs import pattern, word_list
-from companion.text.words import content_words, names_in, new_names
+from companion.text.words import content_words, everyday_words, names_in, new_names, owned_in
 
 _CITES = pattern("{grounding.cites}")
 _ABOUT_TELLING = frozenset(content_words(" ".join(word_list("grounding.about_telling"))))
 _DENIES = pattern("{grounding.denies}")
+_WHOLE_NUMBER = re.compile(r"\b\d{1,6}(?:,\d{3}){0,2}\b")
+_NUMBERS_TO_WORK_FROM = 40
 _SAME_SUBJECT = 0.45
 _WORDS_OF_A_PREMISE, _WORDS_OF_EMBROIDERY = 3, 5
 
@@ -23,9 +27,22 @@ def _share_known(sentence: str, sources: Sequence[str]) -> float:
     return len(claimed & set(content_words(" ".join(sources)))) / len(claimed) if claimed else 1
 
 
+def _worked_out(sentence: str, sources: Sequence[str]) -> str:
+    """Its numbers that are the sum or the difference of others in it, or of two that it was told."""
+
+    def numbers(text: str) -> dict[str, int]:
+        return {found: int(found.replace(",", "")) for found in _WHOLE_NUMBER.findall(text)}
+
+    own, told = numbers(sentence), [*numbers(" ".join(sources)).values()][-_NUMBERS_TO_WORK_FROM:]
+    shown = [each for each in own.values() if each in told]
+    results = {sum(shown), *(each for pair in combinations(told, 2) for each in (sum(pair), max(pair) - min(pair)))}
+    return " ".join(written for written, number in own.items() if number in results)
+
+
 def invents_memory(sentence: TaggedSentence, message: str, earlier: Sequence[str], was_asked: bool) -> bool:
     """`earlier` is all that the person said before this message and that the model can see."""
     everything = [message, *earlier, "Companion"]
+    everything += [_worked_out(sentence.text, everything)] if was_asked else []
     claims_past = sentence.chance(Act.RECALLING) >= 0.5
     if not claims_past and not _CITES.search(sentence.text.lower()):
         return was_asked and sentence.act is not Act.DISCLOSING and new_names(sentence.text, everything)
@@ -48,10 +65,11 @@ def goes_beyond(sentence: TaggedSentence, question: str, earlier: Sequence[str])
     claimed = set(content_words(sentence.text)) - _ABOUT_TELLING
     unsupported = claimed - set(content_words(told))
     premise = unsupported & set(content_words(question))
-    # Fewer words are enough if one is a name, or if the sentence rests on nothing else.
-    is_bare = bool(premise) and (
-        unsupported == claimed or bool(premise & {*content_words(" ".join(names_in(question)))})
-    )
+    # One word is enough if it is a name, or an uncommon word for something of theirs or for what they "told me".
+    uncommon = premise - everyday_words()
+    is_theirs = _CITES.search(sentence.text.lower()) or uncommon & {*content_words(" ".join(owned_in(question)))}
+    is_named = premise & {*content_words(" ".join(names_in(question)))}
+    is_bare = bool(is_named or (uncommon and is_theirs) or (premise and unsupported == claimed))
     return is_bare or len(premise) >= _WORDS_OF_A_PREMISE or len(unsupported - premise) >= _WORDS_OF_EMBROIDERY
 
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import snowballstemmer
 
@@ -14,6 +14,7 @@ _RUNS = re.compile(r"([\u3040-\u30ff\u3400-\u9fff]+)|([^\W_\u3040-\u30ff\u3400-\
 # Cutting words short stems Spanish and Turkish well enough, with no need to know which language a word is in.
 _STEM_LETTERS = 6
 _NAME_OR_NUMBER = pattern(r"(?<=[\w,;] )[\"“*]*({text.capital_letter}{text.small_letter}+)|(\d+)")
+_OWNED = pattern(r"{recall.my:whole} (\w+)", re.IGNORECASE)
 _STOP_WORDS = frozenset(word_list("text.stop_words"))
 _STEMMERS = list(dict.fromkeys(each.stemmer for each in packs().values() if each.stemmer))
 
@@ -48,6 +49,17 @@ def plain_words(text: str) -> list[str]:
 def content_words(text: str) -> list[str]:
     """The stems of its words, without stop words."""
     return [_stem(word) for word in paced(plain_words(text)) if word not in _STOP_WORDS]
+
+
+@cache
+def everyday_words() -> frozenset[str]:
+    """The stems of words that are too common to show where a sentence came from."""
+    return frozenset(content_words(" ".join(word_list("forgetting.everyday"))))
+
+
+def owned_in(text: str) -> list[str]:
+    """What the writer calls theirs, as "marathon" in "my marathon time"."""
+    return _OWNED.findall(text)
 
 
 def new_names(sentence: str, sources: Sequence[str]) -> bool:

@@ -7,7 +7,6 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy.orm import aliased
@@ -20,7 +19,7 @@ from companion.store.memory_tables import ProfileUse
 from companion.store.tables import Fact, FactSource, FactUse, Message, Quotation, Turn
 from companion.store.transcripts import STANDS
 from companion.text.packs import pattern, word_list
-from companion.text.words import content_words, names_in, plain_words
+from companion.text.words import content_words, everyday_words, names_in, plain_words
 
 _MOST_OF_IT = 2 / 3
 _MANY_EVERYDAY_WORDS = 3
@@ -40,11 +39,6 @@ _NOT_YET_INDEXED = 50
 _MAX_CANDIDATES = 500
 
 
-@cache
-def _everyday() -> frozenset[str]:
-    return frozenset(content_words(" ".join(word_list("forgetting.everyday"))))
-
-
 def words_of(text: str) -> set[str]:
     """The content words of a text's start. An imported message can be of any length, and all writes wait for this."""
     return set(content_words(text[:MAX_MESSAGE_CHARACTERS])) - _THE_USER
@@ -56,7 +50,7 @@ def _sentences(text: str) -> list[str]:
 
 def telling_words(text: str) -> set[str]:
     """Names and uncommon words. Pairs of Chinese characters are left out, as no list says which are common."""
-    uncommon = {word for word in words_of(text) - _everyday() if len(word) > 2 and not _IDEOGRAPH.match(word)}
+    uncommon = {word for word in words_of(text) - everyday_words() if len(word) > 2 and not _IDEOGRAPH.match(word)}
     return uncommon | words_of(" ".join(names_in(text[:MAX_MESSAGE_CHARACTERS])))
 
 

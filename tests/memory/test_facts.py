@@ -9,13 +9,17 @@ from tests.support.server import wait_until
 
 MOVE = {"I live in Leeds": ("User lives in Leeds.", "home"), "I moved to Cork": ("User moved to Cork.", "home")}
 TASTE = {"I love running": ("User loves running.", "taste"), "I hate running now": ("User hates running now.", "taste")}
+BREAK_UP = {
+    "my boyfriend Teo cooks every sunday": ("User’s boyfriend Teo cooks every Sunday.", "relationship"),
+    "Teo and i broke up": ("User and Teo broke up.", "relationship"),
+}
 
 
 def at(time, content):
     return {"role": "user", "content": content, "time": time}
 
 
-@pytest.mark.parametrize("change", [MOVE, TASTE])
+@pytest.mark.parametrize("change", [MOVE, TASTE, BREAK_UP])
 def test_a_change_supersedes_the_old_fact_which_stays_as_the_past(sam, model, change):
     extracts(model, change, "replaces")
     remember(sam, *change)

@@ -1,4 +1,5 @@
 import numpy
+import pytest
 
 from companion.memory.index import vectors
 from tests.support.history import remember
@@ -108,3 +109,45 @@ def test_what_was_said_twice_in_a_day_is_recalled_once_but_a_new_number_is_kept(
     model.will_say("You own 4 bikes.")
     memories = sam.turn("Do you remember how many bikes I own?")["memories"]
     assert sorted(text[:7] for text in memories) == ["I own 3", "I own 4"]
+
+
+def test_a_total_that_follows_from_their_words_is_sent_and_a_wrong_one_is_not(sam, model):
+    remember(sam, "I paid 640 for the sofa.", "I paid 215 for the armchair.", work="indexing")
+    wrong, right = (f"You paid {total} for the sofa and the armchair." for total in (905, 855))
+    model.will_say(wrong)
+    model.will_say(right)
+    turn = sam.turn("Do you remember how much I paid for the sofa and the armchair together?")
+    assert (turn["dropped"], turn["reply"]) == ([{"text": wrong, "reason": "unsourced_memory"}], right)
+
+
+def test_a_question_about_two_things_recalls_each_though_one_was_spoken_of_far_more(sam, model):
+    marathon = ["signed up for", "bought shoes for", "am nervous about", "raised money for", "got my number for"]
+    said = [*(f"I {each} the city marathon." for each in marathon), "I had my first cello lesson today."]
+    remember(sam, *said, work="indexing")
+    model.will_say("The marathon.")
+    assert said[-1] in sam.turn("Do you remember which I told you about first, the city marathon or cello?")["memories"]
+
+
+def test_a_question_about_someone_of_theirs_is_put_to_memory_and_one_about_a_stranger_is_not(sam, model):
+    remember(sam, "Our spaniel Tilly had her teeth cleaned at the vet.", work="indexing")
+    for question, is_theirs in (("how old is Tilly?", True), ("how old is Stonehenge?", False)):
+        sam.conversation = None
+        model.will_say("I couldn't say.")
+        sam.turn(question)
+        note = model.prompt()[-1]["content"]
+        assert ("spaniel" in note, "weren't told, say so" in note) == (is_theirs, is_theirs)
+
+
+@pytest.mark.parametrize(
+    ("question", "invented"),
+    [
+        ("Do you remember when my uncle emigrated?", "You told me that your uncle emigrated."),
+        ("Do you remember my allotment?", "Your uncle has a shed on the allotment."),
+        ("what did the builder charge us for the shed again", "The builder charged you 4,300 for the shed."),
+    ],
+)
+def test_a_premise_is_not_confirmed_on_the_strength_of_a_nearby_memory(sam, model, question, invented):
+    remember(sam, "My uncle has a new shed, and spends all day in it.", work="indexing")
+    model.will_say(invented)
+    model.will_say("You haven't told me that.")
+    assert sam.turn(question)["reply"] == "You haven't told me that."
