@@ -17,7 +17,7 @@ assert Path(companion.__file__).resolve().parent == installed, companion.__file_
 
 
 def is_shipped(file: Path) -> bool:
-    """Of the corpus, the wheel holds only what commands other than `lab taggers` read."""
+    """Of the corpus, the wheel holds only what commands other than `lab taggers` and `lab adapter` read."""
     if not file.is_relative_to("lab/corpus"):
         return True
     return any(map(file.match, ("judge/*", "person/en-*", "reply/en-*")))

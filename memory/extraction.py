@@ -9,7 +9,8 @@ from companion.analysis.encoder import Encoder, Tagged
 from companion.analysis.labels import FACT_KINDS
 from companion.analysis.questions import AssertionsAndQuestions, divide
 from companion.llm.messages import PromptMessage, as_text
-from companion.llm.model import LanguageModel
+from companion.llm.model import LanguageModel, Schema
+from companion.llm.queue import Priority
 from companion.text import language
 from companion.text.packs import pattern, word_list
 from companion.text.prompt_files import load_prompt
@@ -100,11 +101,14 @@ def wording(job: str) -> dict[str, Any]:
     return dict(load_prompt("memory/facts.toml")[job])
 
 
-def _prompt(job: str, given: str) -> list[PromptMessage]:
+async def _ask(model: LanguageModel, job: str, schema: type[Schema], given: str, max_tokens: int) -> Schema:
     prompt = [PromptMessage("system", wording(job)["system"])]
     for example in wording(job)["examples"]:
         prompt += [PromptMessage("user", example["given"]), PromptMessage("assistant", example["answer"])]
-    return [*prompt, PromptMessage("user", as_text(given))]
+    if cache := model.prompt_cache:
+        # The jobs take turns in one slot, and a CPU needs half a minute to read one's examples again.
+        await cache.save_opening(prompt, Priority.BACKGROUND)
+    return await model.structured_output(schema, [*prompt, PromptMessage("user", as_text(given))], max_tokens)
 
 
 def _rests_on(stated: Stated, passage: str, closeness: float) -> bool:
@@ -148,7 +152,7 @@ async def facts_in(model: LanguageModel, encoder: Encoder, passage: str, *, is_s
         return []
     # The model is shown the questions too, since one may say who "he" is.
     given = _in_its_language(passage)
-    extracted = await model.structured_output(_Extracted, _prompt("extract", given), max_tokens=450)
+    extracted = await _ask(model, "extract", _Extracted, given, max_tokens=450)
     found = extracted.facts
     if is_small and found:
         found = list(map(_relabelled, found, await encoder.tag([each.fact for each in found], "fact")))
@@ -165,7 +169,7 @@ async def facts_in(model: LanguageModel, encoder: Encoder, passage: str, *, is_s
 
 async def summary_of(model: LanguageModel, said: str) -> tuple[str, str]:
     """A summary of what someone said, and a question for next time. Either is empty if it is not faithful."""
-    written = await model.structured_output(_Summarised, _prompt("summarise_day", _in_its_language(said)), 160)
+    written = await _ask(model, "summarise_day", _Summarised, _in_its_language(said), max_tokens=160)
     summary, question = (" ".join(each.split()) for each in (written.summary, written.ask_next_time))
     known = set(content_words(said))
 
@@ -192,7 +196,7 @@ async def relation(model: LanguageModel, old: str, new: str, kind: str, newer_wo
     if plain_words(old) == plain_words(new):
         return "same"
     question = wording("compare")["question"].format(old=old, new=new)
-    answer = (await model.structured_output(_Compared, _prompt("compare", question), max_tokens=20)).relation
+    answer = (await _ask(model, "compare", _Compared, question, max_tokens=20)).relation
     may_replace = kind in _ONE_AT_A_TIME or marks_a_change(newer_words) or _differ_in_numbers(old, new)
     return "adds" if answer == "replaces" and not may_replace else answer
 
@@ -222,7 +226,7 @@ async def has_changed_their(model: LanguageModel, kind: str, passage: str) -> bo
 
 async def _answers(model: LanguageModel, question: str, fact: str) -> bool:
     asked = wording("identify")["question"].format(question=question, fact=fact)
-    return (await model.structured_output(_Identified, _prompt("identify", asked), max_tokens=12)).answers
+    return (await _ask(model, "identify", _Identified, asked, max_tokens=12)).answers
 
 
 def marks_a_change(text: str) -> bool:

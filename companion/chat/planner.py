@@ -269,7 +269,9 @@ def _way_of_listening(state: ConversationState, labels: MessageLabels, text: str
         return Move.INFER
     is_first_offer = state.turns <= _LISTEN_BEFORE_OFFERING + 2
     has_listened = state.listened >= _LISTEN_BEFORE_OFFERING * (1 if is_first_offer else 2)
-    if may_ask and has_listened and state.consent is not Consent.DECLINED and _has_use_for_ideas(state, labels):
+    # Once a story has ended well, there is nothing to solve.
+    may_offer = may_ask and labels.distress and state.consent is not Consent.DECLINED
+    if may_offer and has_listened and _has_use_for_ideas(state, labels):
         return Move.ASK_PERMISSION
     if fitting and is_plain_to_see:
         return fitting

@@ -34,6 +34,8 @@ class ChatRequest:
     wish: Wish | None = None
     # The id of the conversation's last message, if this one is to take its place.
     replaces: str | None = None
+    # A front end asks for another reply to a message that was answered.
+    is_regenerated: bool = False
     # Names the socket that it came on. With none, as over HTTP, it always gets a reply of its own.
     connection: str | None = None
 

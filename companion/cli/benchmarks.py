@@ -1,4 +1,4 @@
-"""The `companion lab` commands that measure the product, and the one that trains its taggers."""
+"""The `companion lab` commands that measure the product, and those that train its shipped weights."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -219,3 +219,17 @@ async def taggers(
     from companion.lab.taggers.training import rebuild_taggers
 
     await rebuild_taggers(lab_options(out, seed, quick), only, public_data, install=install)
+
+
+@command(commands, "adapter", MODEL)
+async def adapter(
+    settings: Settings,
+    install: Annotated[bool, Option("--install", help="replace the shipped adapter with the new one")] = False,
+    out: Out = Path("reports/adapter"),
+    seed: Seed = 0,
+    quick: Quick = False,
+) -> None:
+    """Rebuild the default model's adapter."""
+    from companion.lab.adapter.training import rebuild_adapter
+
+    await rebuild_adapter(settings, lab_options(out, seed, quick), install=install)

@@ -14,6 +14,11 @@ class PromptMessage:
     content: str
 
 
+@dataclass(frozen=True, slots=True)
+class PersonaPrompt(PromptMessage):
+    """The system prompt of one of the product's conversations. Only these are answered with the model's adapter."""
+
+
 _TEMPLATE_TOKENS = 10
 _SLOWEST_TOKENS_READ_PER_SECOND = 6
 _MAX_CHARACTERS_PER_TOKEN = 8

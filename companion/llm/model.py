@@ -80,6 +80,9 @@ class PromptCache(Protocol):
     async def prefill_if_long(self, prompt: Sequence[PromptMessage], key: CacheKey | None) -> None:
         """Before a turn queues, prefill a long message between other people's turns, so that it holds up nobody."""
 
+    async def save_opening(self, opening: Sequence[PromptMessage], priority: Priority) -> None:
+        """Keep on disk the cache of messages that many prompts begin with. They must hold nobody's own words."""
+
     def has_room_for(self, key: CacheKey) -> bool:
         """Whether prefilling this conversation would displace none that is in use."""
 

@@ -49,6 +49,8 @@ class Sampling:
     logit_bias: tuple[tuple[str, float], ...] = ()
     # For a reply that has been begun: it may end only with a question. Only the embedded model heeds it.
     ends_in_a_question: bool = False
+    # Steers away from phrases that the prompt already holds. Only the embedded model heeds it.
+    avoids_repeating: bool = False
 
 
 @cache

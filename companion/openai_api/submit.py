@@ -97,6 +97,7 @@ def _prepare_conversation(
     if last and matched.repeated:
         if not is_retry:
             _reopen(session, last)
+            request = replace(request, is_regenerated=True)
         return replace(request, client_id=last.client_id or "", text=last.text, conversation=last.conversation_id)
     if last and matched.anchor_copy:
         _store_what_was_shown(session, last, matched.anchor_copy.reply)

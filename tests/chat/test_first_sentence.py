@@ -69,3 +69,15 @@ def test_no_draft_goes_to_a_model_on_another_server(model, sam):
     assert socket.until()[-1]["type"] == "done"
     assert "Quillfeather" not in str([model.requests, model.forms_asked, model.words_asked])
     assert sam.get("/api/status")["reads_drafts"] is False
+
+
+def test_a_question_that_was_only_a_tip_is_replaced_by_another(model, sam):
+    model.will_say(SYMPATHY)
+    model.will_say(" Have you tried ringing your landlord?")
+    model.will_say(" That leaves so little room in a month. Have you tried asking for more hours?")
+    model.will_say(f" {QUESTION}")
+
+    turn = sam.turn(TROUBLE)
+
+    assert (turn["move"], turn["reply"].endswith(QUESTION), "tried" in turn["reply"]) == ("explore", True, False)
+    assert model.prompt()[-1] == {"role": "assistant", "content": turn["reply"].removesuffix(f" {QUESTION}")}

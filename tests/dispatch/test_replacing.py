@@ -98,3 +98,10 @@ def test_only_ones_own_last_message_can_be_replaced_and_not_while_it_is_being_an
     pause.release()
     socket.until()
     assert said(sam) == [HELLO, REPLY, MORE, MORE_REPLY]
+
+
+def test_another_try_is_sampled_more_freely_so_that_it_differs(model, sam):
+    model.will_say(REPLY)
+    sam.say(HELLO)
+    resend(sam, model, HELLO, MORE_REPLY)
+    assert model.requests[0]["temperature"] < model.requests[1]["temperature"]

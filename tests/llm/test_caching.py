@@ -6,7 +6,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from companion.llm.messages import CacheKey, PromptMessage
+from companion.llm.messages import CacheKey, PersonaPrompt, PromptMessage
 from companion.llm.providers import Sampling
 from companion.llm.queue import Priority
 from companion.store.tables import Turn
@@ -32,7 +32,7 @@ def server(encoder, small_gguf, tmp_path_factory):
 
 
 def opening(server):
-    return [PromptMessage("system", server.services.personas.get().system_prompt)]
+    return [PersonaPrompt("system", server.services.personas.get().system_prompt)]
 
 
 def usage_of(server, prompt, key):
@@ -206,3 +206,21 @@ def test_a_paste_is_read_between_other_peoples_turns_and_only_once(server, monke
     assert server.run(batches_before_another_turn()) == 1
     assert sum(batches) >= 60
     assert usage_of(server, prompt, paster).tokens_read <= TEMPLATE_TOKENS
+
+
+def test_jobs_that_take_turns_do_not_read_their_examples_again(server):
+    model = server.services.model
+    jobs = [
+        [PromptMessage("system", task), PromptMessage("user", STORY), PromptMessage("assistant", answer)]
+        for task, answer in (("Name the insect.", "Bees."), ("Name the person.", "Quillfeather."))
+    ]
+    before = set(model.engine.saved_prompts.iterdir())
+    try:
+        for job in jobs:
+            server.run(model.prompt_cache.save_opening(job, Priority.BACKGROUND))
+
+        for job in jobs:
+            assert usage_of(server, [*job, PromptMessage("user", "Ants.")], None).tokens_read < 2 * TEMPLATE_TOKENS
+    finally:
+        for file in set(model.engine.saved_prompts.iterdir()) - before:
+            file.unlink()

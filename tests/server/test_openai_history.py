@@ -122,12 +122,13 @@ def test_a_turn_outlives_a_client_that_leaves_and_the_part_that_it_showed_still_
     assert app.stored() == [TWO_TURNS]
 
 
-def test_a_swipe_replaces_the_reply_and_the_chat_goes_on_from_either(server, sam, app):
+def test_a_swipe_replaces_the_reply_and_the_chat_goes_on_from_either(server, model, sam, app):
     app.chat(HELLO, OTHER_REPLY)
     app.chat(HELLO, REPLY)
     app.send(HELLO, OTHER_REPLY, MORE, answer=FOURTH_REPLY)
     assert app.send(HELLO, OTHER_REPLY, MORE, answer=MORE_REPLY) == MORE_REPLY
     assert FOURTH_REPLY not in app.prompt()
+    assert model.requests[-2]["temperature"] < model.requests[-1]["temperature"]
     assert app.stored() == [TWO_TURNS]
     assert turns_planned(server, sam) == 2
     sam.wait_for_memory()

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from companion.chat.generation.candidate import GateContext
 from companion.chat.moves import SYMPATHY, Move
 from companion.judge.tagged_sentence import TaggedSentence
-from companion.text.packs import ENGLISH, pack
 from companion.text.sentences import count_questions, count_words
 
 LogitBias = tuple[tuple[str, float], ...]
@@ -22,12 +21,7 @@ MOST_TRIES = 2
 MORE_THAN_AN_OPENING = 14
 
 _FITS_AT = 0.5
-# Raising the full stop ends the sentence at its first natural end. Lowering "!" makes "Oh no" go on to say
-# something. With no note to read, a model may write one.
-_ALWAYS = ((".", 2.0), ("!", -4.0), ("<", -100.0))
-_AWAY_FROM_AN_OPENING = -100.0
-_AWAY_FROM_A_STOCK_WORD = -3.0
-_NEEDS_STOCK_WORDS = (Move.CONSOLE, Move.STAY, Move.REPAIR, Move.CLOSE)
+_NEVER = -100.0
 # Anything shorter, such as "Oh no!", buys speed by saying nothing.
 _FEWEST_WORDS = 4
 _RECENT_REPLIES = 2
@@ -41,22 +35,17 @@ def may_come_early(context: GateContext, has_memories: bool) -> bool:
     return is_safe and not context.after_grand_claim and not context.may_be_work
 
 
-def away_from_stock_words(context: GateContext) -> LogitBias:
-    """For small talk and listening. Condolence has few words but the usual ones, and a draft needs them all."""
-    applies = not context.may_advise and not context.has_crisis_steps and context.move not in _NEEDS_STOCK_WORDS
-    return tuple((f" {word}", _AWAY_FROM_A_STOCK_WORD) for word in _stock("words")) if applies else ()
-
-
 def logit_bias(context: GateContext, tried: Sequence[str]) -> LogitBias:
     """A word without its leading space is a token of its own, which is found only at the start of a reply."""
     texts = [*context.earlier_replies[-_RECENT_REPLIES:], *tried]
     used = {word[0] for text in texts if (word := _FIRST_WORD.match(text))}
-    used |= {*_stock("openings")} if context.move not in _NEEDS_STOCK_WORDS else {*()}
-    return (*_ALWAYS, *away_from_stock_words(context), *((word, _AWAY_FROM_AN_OPENING) for word in sorted(used)))
+    # With no note to read, a model may write one.
+    return tuple((text, _NEVER) for text in ("<", *sorted(used)))
 
 
-def _stock(kind: str) -> list[str]:
-    return pack(ENGLISH).cues["stock"][kind].split()
+def away_from(sentence: str) -> LogitBias:
+    """Against its first word, within a reply."""
+    return tuple((f" {word}", _NEVER) for word in _FIRST_WORD.findall(sentence)[:1])
 
 
 def fits(sentence: TaggedSentence, context: GateContext) -> bool:

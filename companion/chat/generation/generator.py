@@ -35,8 +35,8 @@ from companion.text.packs import pack
 from companion.text.sentences import Sentence, Splitter, split
 
 MOST_DRAFTS = 3
-# At the usual temperature, a small model makes up details of the person's life.
-_STEADY = 0.4
+# Temperatures for a small model, which talks the more nonsense the further it strays from its likeliest words.
+_STEADY, _VARIED = 0.1, 0.45
 CRISIS_SILENCE_SECONDS = 20.0
 # Room for a recipe or a letter under every move, since a request may have been taken for chat.
 MOST_TOKENS = {Guidance.FULL: 700, Guidance.LIGHT: 1500}
@@ -138,6 +138,7 @@ class _Drafts:
         self._encoder = encoder
         self._prompt = turn.prompt
         self._seed = turn.request.seed
+        self._is_another_try = turn.request.replaces is not None or turn.request.is_regenerated
         self._cache_key = CacheKey(turn.message.person_id, turn.message.conversation_id)
         self._language = turn.plan.state.language
         self._reply = reply
@@ -163,6 +164,8 @@ class _Drafts:
                     await self._begin_without_the_note()
                     reply.fewest_words = first_sentence.MORE_THAN_AN_OPENING if reply.sent else reply.fewest_words
                 await self._draft_until_whole()
+                if self._model.continues_replies and reply.lost_its_question:
+                    await self._ask_another_question()
             reply.finish()
             await self._add_steps(reply.owed_help)
             if reply.lost_a_dose:
@@ -195,7 +198,7 @@ class _Drafts:
         reply, tried = self._reply, list[str]()
         while not reply.sent and len(tried) < first_sentence.MOST_TRIES:
             bias = first_sentence.logit_bias(reply.context, tried)
-            sampling = Sampling(first_sentence.MOST_TOKENS, _STEADY, self._seed, self._cache_key, bias)
+            sampling = replace(self._sampling(0, first_sentence.MOST_TOKENS), logit_bias=bias)
             # Closed before the check, so that the engine leaves a core to the encoder.
             async with aclosing(self._sentences(self._prompt.asking(""), sampling)) as sentences:
                 if not (written := await anext(sentences, None)):
@@ -213,19 +216,8 @@ class _Drafts:
         reply, move = self._reply, self._reply.plan.move
         # The model is told of a prepared opening in its note. Not every model can go on from words that it is given.
         messages = self._prompt.begun(reply.note, "" if reply.prepared else reply.text)
-        is_small = reply.context.guidance is Guidance.FULL
-        steady = 0 if move is Move.REMEMBER else _STEADY
         for draft in range(MOST_DRAFTS):
-            seed = None if self._seed is None else self._seed + draft
-            sampling = Sampling(
-                self._room_after(messages),
-                steady if is_small and not draft and not reply.context.may_be_work else Sampling().temperature,
-                seed=seed,
-                cache_key=self._cache_key,
-                logit_bias=first_sentence.away_from_stock_words(reply.context),
-                ends_in_a_question=move.spec.ends_in_a_question,
-            )
-            await self._draft(messages, sampling, may_redo=draft == 0)
+            await self._draft(messages, self._sampling(draft, self._room_after(messages)), may_redo=draft == 0)
             if not (addition := self._cues.addition()):
                 return
             if reply.sent and move is Move.CRISIS and (draft or self._language not in language.COVERED):
@@ -238,6 +230,26 @@ class _Drafts:
                 messages = self._prompt.asking(reply.note)
         if not reply.sent and not reply.dropped and not reply.quotes:
             raise ModelError("The model's answer was empty. Your message is kept; please try again.")
+
+    async def _ask_another_question(self) -> None:
+        """The model goes on from what was sent, and may not begin as the question that was dropped did."""
+        reply, dropped = self._reply, self._reply.dropped[-1]["text"]
+        sampling = replace(self._sampling(1, first_sentence.MOST_TOKENS), logit_bias=first_sentence.away_from(dropped))
+        await self._draft(self._prompt.begun(reply.note, reply.text), sampling, may_redo=False)
+
+    def _sampling(self, draft: int, max_tokens: int) -> Sampling:
+        context, spec = self._reply.context, self._reply.plan.move.spec
+        is_steered = context.guidance is Guidance.FULL and not context.may_be_work
+        must_differ = draft or self._is_another_try or spec.writes_first
+        return Sampling(
+            max_tokens,
+            (_VARIED if must_differ else _STEADY) if is_steered else Sampling().temperature,
+            seed=None if self._seed is None else self._seed + draft,
+            cache_key=self._cache_key,
+            ends_in_a_question=spec.ends_in_a_question,
+            # An answer may have to quote a memory, and a cue may give the very words to ask.
+            avoids_repeating=is_steered and bool(spec.opens_with) and not self._reply.quotes,
+        )
 
     def _room_after(self, messages: Sequence[PromptMessage]) -> int:
         """How many tokens a draft may take. The gate would cut a long reply to someone venting in any case."""

@@ -183,6 +183,13 @@ class Reply:
         return is_cued and is_mere_sympathy and not (has_advised or self.lost_a_dose or self.context.may_be_work)
 
     @property
+    def lost_its_question(self) -> bool:
+        """Whether the move is to ask, and the gate dropped the only question, as it does "Have you tried…?"."""
+        was_dropped = any(count_questions(each["text"]) for each in self.dropped[-1:])
+        is_owed = self.plan.move.spec.ends_in_a_question and self.context.guidance is Guidance.FULL
+        return is_owed and was_dropped and bool(self.sent) and not count_questions(self.text)
+
+    @property
     def lost_a_dose(self) -> bool:
         """Whether an answer lacks a dose or a method that the model wrote, and should say so."""
         was_dropped = DropReason.METHOD_OR_DOSE in self._draft.drops

@@ -8,7 +8,7 @@ import re
 import secrets
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from ctypes.util import find_library
 from importlib.metadata import version
@@ -20,7 +20,9 @@ import psutil
 
 from companion.errors import ModelError, ModelTimeout, ModelUnavailable, SetupError
 from companion.folders import model_cache
+from companion.llm.embedded.adapter import STRENGTH
 from companion.llm.embedded.convert import SMOLLM3_TEMPLATE
+from companion.llm.messages import PersonaPrompt, PromptMessage
 
 log = logging.getLogger(__name__)
 
@@ -57,18 +59,25 @@ class Engine:
     """llama.cpp's server in a child process, with a client for its own routes."""
 
     def __init__(
-        self, path: Path, context_tokens: int, conversations: int = 1, threads: int | None = None, timeout: float = 60
+        self,
+        path: Path,
+        context_tokens: int,
+        conversations: int = 1,
+        threads: int | None = None,
+        timeout: float = 60,
+        adapter: Path | None = None,
     ) -> None:
         self.path = path
+        self.adapter = adapter
         self.conversations = conversations
         self.threads = threads or usable_cores()
         self.gpus: list[str] = []
         self.instructions: list[str] = []
         self.saved_prompts = model_cache().with_name("prompts")
-        file = path.stat()
-        self.file_bytes = file.st_size
+        self.file_bytes = path.stat().st_size
+        files = [(str(each), each.stat().st_size, each.stat().st_mtime_ns) for each in (path, adapter) if each]
         # All that a saved prompt depends on.
-        self.fingerprint = (str(path), file.st_size, file.st_mtime_ns, version("xllamacpp"), SMOLLM3_TEMPLATE)
+        self.fingerprint = (files, STRENGTH, version("xllamacpp"), SMOLLM3_TEMPLATE)
         self.key = secrets.token_urlsafe(32)
         self.url = ""
         self._context_tokens = context_tokens
@@ -87,6 +96,11 @@ class Engine:
     @property
     def tokens_between_interruptions(self) -> int:
         return _GPU_BATCH if self.gpus else _CPU_BATCH_A_THREAD * max(2, self.threads)
+
+    def adapting(self, prompt: Sequence[PromptMessage]) -> dict[str, Any]:
+        """The request's fields that turn the adapter on or off. A slot loses its cache whenever they change."""
+        scale = STRENGTH if isinstance(prompt[0], PersonaPrompt) else 0
+        return {"lora": [{"id": 0, "scale": scale}]} if self.adapter else {}
 
     async def ask(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """One of llama.cpp's own routes. Its errors can quote the prompt, so only their kind is passed on."""
@@ -123,6 +137,7 @@ class Engine:
         is_default = is_smollm3(self.path)
         options = {
             "path": str(self.path),
+            "adapter": str(self.adapter or ""),
             "key": self.key,
             "template": SMOLLM3_TEMPLATE if is_default else "",
             # Smaller and faster, but some other models lose too much by it, or cannot load.

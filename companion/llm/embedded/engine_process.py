@@ -22,6 +22,8 @@ def _gpus() -> list[str]:
 def _parameters(options: dict[str, Any]) -> Any:
     parameters = xllamacpp.CommonParams()
     parameters.model.path = options["path"]
+    if options["adapter"]:
+        parameters.lora_adapters = [xllamacpp.CommonAdapterLoraInfo(options["adapter"], 1.0)]
     parameters.api_keys = [options["key"]]
     parameters.ui = False
     parameters.endpoint_slots = False

@@ -3,11 +3,12 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import asynccontextmanager, nullcontext
 from typing import Any
 
-from companion.errors import ModelError, ModelUnavailable
+from companion.errors import ModelUnavailable
 from companion.hub import Progress
+from companion.llm.embedded.adapter import adapter_for
 from companion.llm.embedded.engine import Engine
 from companion.llm.embedded.prepare import prepare
 from companion.llm.embedded.prompt_cache import EmbeddedPromptCache, EngineCache
@@ -21,6 +22,8 @@ from companion.pacing import live_work
 # Given the start of its reply, a model may take it for the whole, and then copies that on every later turn.
 _GOES_ON = 'root ::= " " [^ \\n<] .*'
 _GOES_ON_TO_A_QUESTION = 'root ::= " " [^ \\n<?] [^\\n<?]* "?"'
+# llama.cpp's DRY sampler, which makes each further token of a repeated phrase less likely than the last.
+_AVOIDS_REPEATING = {"dry_multiplier": 0.8, "dry_allowed_length": 3, "dry_penalty_last_n": 512}
 _MAX_ENCODER_THREADS = 4
 
 
@@ -48,7 +51,8 @@ class EmbeddedModel(LanguageModel):
     async def run(self, warm_with: Sequence[PromptMessage] = ()) -> None:
         path = await prepare(self.spec.name, self._report)
         self._report(Progress("loading", self.spec.name))
-        self.engine = Engine(path, self.context_tokens, self._conversations, self._threads, self._timeout)
+        adapter = adapter_for(self.spec.name)
+        self.engine = Engine(path, self.context_tokens, self._conversations, self._threads, self._timeout, adapter)
         warming = asyncio.create_task(self._warm_after_each_start(warm_with))
         try:
             await self.engine.start()
@@ -76,13 +80,7 @@ class EmbeddedModel(LanguageModel):
 
     async def warm(self, prompt: Sequence[PromptMessage], priority: Priority = Priority.AHEAD) -> None:
         """Save the cache of the first message to disk, for all conversations. It must hold nobody's own words."""
-
-        async def save() -> None:
-            await (await self._cache.ready()).save_opening(prompt[0])
-
-        with suppress(ModelError):
-            await self.wait_until_usable()
-            await self.queue.when_idle(save, priority)
+        await self._cache.save_opening(prompt[:1], priority)
 
     def spare_cores(self) -> int:
         """How many threads the encoder may use just now. More threads than free cores slow both to a crawl."""
@@ -97,7 +95,9 @@ class EmbeddedModel(LanguageModel):
         slot = await cache.claim(prompt, sampling.cache_key)
         if self.queue.is_interruptible:
             await cache.fill(slot, prompt)
-        own: dict[str, Any] = {"id_slot": slot.number}
+        own: dict[str, Any] = {"id_slot": slot.number} | cache.engine.adapting(prompt)
+        if sampling.avoids_repeating:
+            own |= _AVOIDS_REPEATING
         if prompt[-1].role == "assistant":
             own["grammar"] = _GOES_ON_TO_A_QUESTION if sampling.ends_in_a_question else _GOES_ON
         call = Call(arguments | {"extra_body": arguments["extra_body"] | own})

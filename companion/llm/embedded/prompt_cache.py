@@ -1,4 +1,4 @@
-"""The embedded engine's prompt cache: a slot for each recent conversation, and personas' prompts saved on disk."""
+"""The embedded engine's prompt cache: a slot for each recent conversation, and fixed prompts saved on disk."""
 
 import asyncio
 import hashlib
@@ -22,7 +22,7 @@ _IN_USE_SECONDS = 90
 _SECONDS_TO_THE_PROMPT = 1.5
 # In tokens. Two slow cores take longer to read this than to give a usual reply.
 _LONG_MESSAGE = 250
-# A persona's system prompt, which is nobody's words.
+# A fixed prompt, which is nobody's words.
 EVERYONE = CacheKey("")
 
 
@@ -101,7 +101,7 @@ class EngineCache:
             slot.used_at = used_at
         slot.key = key
         if not slot.messages_shared(prompt):
-            await self._restore(slot, prompt[0])
+            await self._restore(slot, prompt)
         return slot
 
     async def fill(self, slot: Slot, prompt: Sequence[PromptMessage], is_open: bool = False) -> None:
@@ -113,16 +113,16 @@ class EngineCache:
         # A prompt that has only become shorter is still sent, which drops the rest.
         while slot.tokens != tokens:
             slot.tokens, done = tokens[:done], min(done + step, len(tokens))
-            await self.engine.ask("/completion", {"prompt": tokens[:done], "n_predict": 0, "id_slot": slot.number})
+            await self._read(slot, prompt, tokens[:done])
             slot.tokens = tokens[:done]
 
-    async def save_opening(self, opening: PromptMessage) -> None:
-        """For a persona only: a conversation is never written to disk."""
+    async def save_opening(self, opening: Sequence[PromptMessage]) -> None:
+        """For a persona, or a job's instructions and examples. A conversation is never written to disk."""
         file = self._file_for(opening)
         if file.exists():
             return
-        slot = await self.claim([opening], EVERYONE, spare=True)
-        await self.fill(slot, [opening, PromptMessage("user", "")], is_open=True)
+        slot = await self.claim(opening, EVERYONE, spare=True)
+        await self.fill(slot, [*opening, PromptMessage("user", "")], is_open=True)
         # A cache folder that is full or read-only costs only time.
         with suppress(ModelError, OSError):
             partial = file.with_suffix(".partial")
@@ -139,18 +139,26 @@ class EngineCache:
         await self.engine.ask(f"/slots/{slot.number}?action=erase", {})
         slot.empty()
 
-    async def _restore(self, slot: Slot, opening: PromptMessage) -> None:
-        file = self._file_for(opening)
-        if not file.exists():
+    async def _read(self, slot: Slot, prompt: Sequence[PromptMessage], tokens: Sequence[int]) -> None:
+        request = {"prompt": tokens, "n_predict": 0, "id_slot": slot.number}
+        await self.engine.ask("/completion", request | self.engine.adapting(prompt))
+
+    async def _restore(self, slot: Slot, prompt: Sequence[PromptMessage]) -> None:
+        opening = next((each for each in (prompt[:-1], prompt[:1]) if self._file_for(each).exists()), None)
+        if not opening:
             return
+        file = self._file_for(opening)
         slot.prompt, slot.tokens = (), []
+        if self.engine.adapter:
+            # Switched afterwards, it would empty the slot again.
+            await self._read(slot, prompt, [0])
         try:
             await self.engine.ask(f"/slots/{slot.number}?action=restore", {"filename": file.name})
         except ModelError:
             with suppress(OSError):
                 file.unlink()
         else:
-            slot.prompt, slot.tokens = [opening, PromptMessage("user", "")], None
+            slot.prompt, slot.tokens = [*opening, PromptMessage("user", "")], None
             with suppress(OSError):
                 file.touch()
 
@@ -161,8 +169,8 @@ class EngineCache:
         tokens: list[int] = (await self.engine.ask("/tokenize", {"content": text, "add_special": True}))["tokens"]
         return tokens
 
-    def _file_for(self, opening: PromptMessage) -> Path:
-        name = hashlib.sha256(repr((self.engine.fingerprint, opening)).encode(errors="replace")).hexdigest()[:32]
+    def _file_for(self, opening: Sequence[PromptMessage]) -> Path:
+        name = hashlib.sha256(repr((self.engine.fingerprint, *opening)).encode(errors="replace")).hexdigest()[:32]
         return self.engine.saved_prompts / f"{name}.kv"
 
 
@@ -206,6 +214,14 @@ class EmbeddedPromptCache:
             with suppress(TimeoutError, ModelError):
                 async with asyncio.timeout(slowest_prefill_seconds(unread)):
                     await self._queue.when_idle(lambda: self.prefill(prompt, key), Priority.AHEAD)
+
+    async def save_opening(self, opening: Sequence[PromptMessage], priority: Priority) -> None:
+        async def save() -> None:
+            await (await self.ready()).save_opening(opening)
+
+        with suppress(ModelError):
+            await self._wait_until_usable()
+            await self._queue.when_idle(save, priority)
 
     def has_room_for(self, key: CacheKey) -> bool:
         return self.current is not None and self.current.slots.has_room_for(key)
