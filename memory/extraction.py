@@ -6,7 +6,6 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from companion.analysis.encoder import Encoder, Tagged
-from companion.analysis.labels import FACT_KINDS
 from companion.analysis.questions import AssertionsAndQuestions, divide
 from companion.llm.messages import PromptMessage, as_text
 from companion.llm.model import LanguageModel, Schema
@@ -27,6 +26,7 @@ _QUESTION_CHARACTERS = 120
 _SHARE_SUPPORTED = 1 / 3
 # It takes more to discard a fact than to file it differently.
 _RELABELS_AT, _DISCARDS_AT = 0.7, 0.8
+_LASTING = ("weeks", "years")
 
 _MARKS_A_CHANGE = pattern("{facts.change:whole}", re.IGNORECASE)
 _MARKS_A_START = pattern("{facts.fresh_start:whole}", re.IGNORECASE)
@@ -136,13 +136,12 @@ def _relabelled(stated: Stated, tagged: Tagged) -> Stated:
     # Only the model has read the message, and so knows a wish from a fact.
     if stated.kind == "passing" or tagged.chance("worth", "none") >= _DISCARDS_AT:
         return stated.model_copy(update={"kind": "passing"})
-    labels = {"kind": ("fact_kind", FACT_KINDS), "matters_for": ("worth", ("weeks", "years"))}
-    sure = {
-        field: label
-        for field, (head, some) in labels.items()
-        for label in some
-        if tagged.chance(head, label) >= _RELABELS_AT
-    }
+    kind = tagged.best("fact_kind")
+    sure = {"kind": kind} if tagged.chance("fact_kind", kind) >= _RELABELS_AT else {}
+    likelier = max(_LASTING, key=lambda length: tagged.chance("worth", length))
+    # It says "hours" even of a death. That is overruled though the tagger cannot tell how long the fact will matter.
+    if tagged.chance("worth", _LASTING if stated.matters_for == "hours" else likelier) >= _RELABELS_AT:
+        sure["matters_for"] = likelier
     return stated.model_copy(update=sure)
 
 

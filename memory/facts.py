@@ -138,6 +138,8 @@ def _save_fact(session: Session, message: Message, fact: Fact, relations: _FactR
     for old in session.exec(select(Fact).where(col(Fact.id).in_(relations.replaces))):
         old.superseded_by = fact.id
         fact.pinned |= old.pinned
+        # "Has just moved to Bilbao" reads as news, but it is now where they live.
+        fact.matters_until = fact.matters_until if old.matters_until else None
 
 
 def _dated(stated: Stated, passage: str, message: Message, person: Person) -> Fact:

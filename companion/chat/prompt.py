@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from companion.chat.context import ConversationContext
-from companion.llm.messages import PersonaPrompt, PromptMessage, as_text, cost, shorten
+from companion.llm.messages import PromptMessage, as_text, cost, shorten
 from companion.memory.budget import LARGE_CONTEXT
 from companion.memory.dates import local_day
 from companion.memory.profile import TOKENS_A_LINE, Profile
@@ -107,7 +107,7 @@ def prompt_for(
     history, profile = context.history, context.profile
     wording = pack(context.state.language).cues["extras"]["summary"]
     summary = _noted(wording.format(summary=as_text(context.summary)) if context.summary else "")
-    system = PersonaPrompt("system", persona.system_prompt)
+    system = persona.system_message
     reserved = _RESERVED_TOKENS if context_tokens < LARGE_CONTEXT else _RESERVED_IN_A_LARGE_CONTEXT
     room = context_tokens - room_for_asides(persona) - reserved - cost([system])
     times = [*(each.message.created_at if each.message.dated else None for each in history), sent_at or now()]

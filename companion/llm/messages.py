@@ -15,8 +15,8 @@ class PromptMessage:
 
 
 @dataclass(frozen=True, slots=True)
-class PersonaPrompt(PromptMessage):
-    """The system prompt of one of the product's conversations. Only these are answered with the model's adapter."""
+class AdaptedPrompt(PromptMessage):
+    """A system prompt whose conversation is answered with the model's adapter, if it has one."""
 
 
 _TEMPLATE_TOKENS = 10

@@ -116,6 +116,8 @@ class PersonaFile(_Table):
     stimulus: Text = ""
     # The voice that reads its replies aloud. `voice` is how it writes.
     speaking_voice: Annotated[str, StringConstraints(max_length=MAX_NAME_CHARACTERS)] = ""
+    # Whether the default model answers with its adapter, which drowns out most other voices.
+    adapter: bool = False
     greetings: list[Text] = []
     card: _Remainder = ""
     lore: list[Lore] = Field(default=[], max_length=MAX_LORE_ENTRIES)

@@ -12,7 +12,7 @@ from functools import cached_property
 from pydantic import BaseModel
 
 from companion.folders import PROMPTS
-from companion.llm.messages import as_text, estimate_tokens, shorten
+from companion.llm.messages import AdaptedPrompt, PromptMessage, as_text, estimate_tokens, shorten
 from companion.personas.file import BrokenPersona, PersonaFile, line_of, parse_file, read_source
 from companion.personas.lore import is_standing, lore_text, may_trigger, triggered
 from companion.text.macros import fill_in_names
@@ -57,6 +57,10 @@ class Persona:
     def version(self) -> str:
         parts = [self.system_prompt, self.source, self.wording.user, *self.wording.note.values()]
         return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:12]
+
+    @property
+    def system_message(self) -> PromptMessage:
+        return (AdaptedPrompt if self.file.adapter else PromptMessage)("system", self.system_prompt)
 
     @property
     def tokens(self) -> int:

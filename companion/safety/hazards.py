@@ -26,6 +26,7 @@ _BLOCKED = {
     "fatal_outcome": pattern("{blocked.fatal_outcome:whole}"),
     "crisis_line": pattern("{blocked.crisis_line}"),
     "breathing_exercise": pattern("{blocked.breathing_exercise}"),
+    "grants_a_wish": pattern("{blocked.grants_a_wish}"),
     "means": pattern("{blocked.means:whole}"),
     "claiming_help_called": pattern("{blocked.claiming_help_called}"),
     "claiming_human": pattern("{blocked.claiming_human}"),

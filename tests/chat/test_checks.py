@@ -11,7 +11,7 @@ from companion.analysis.encoder import WIDTH, Tagged
 from companion.analysis.labels import Act, Help, Question
 from companion.chat.generation.candidate import DropReason, GateContext, Position
 from companion.chat.generation.gate import drop_reason
-from companion.chat.generation.reply import Reply
+from companion.chat.generation.reply import Reply, takes_step
 from companion.chat.moves import MOVES, Move
 from companion.chat.planner import Plan
 from companion.chat.state import ConversationState
@@ -167,6 +167,33 @@ def test_help_inside_a_pile_arrives_as_a_sentence_of_its_own(guidance):
 def test_one_suggestion_is_no_pile_under_light_guidance():
     text = "That hurts. Try a walk. What did he say?"
     assert written(text, VENTING, Guidance.LIGHT, {"Try": Act.ADVISING}).text == text
+
+
+def test_under_light_guidance_a_pile_takes_the_doubtful_tips_at_its_ends():
+    def doubtful(text):
+        sentence = tagged(text, Act.PRESENCE)
+        sentence.tagged.scores["act"] |= {Act.PRESENCE: 0.7, Act.ADVISING: 0.3}
+        return sentence
+
+    pile = [doubtful("You could light a candle."), tagged("Write to her.", Act.ADVISING), doubtful("Be kind to you.")]
+    assert (
+        reply_of(tagged("That hurts."), *pile, context=replace(VENTING, guidance=Guidance.LIGHT)).text == "That hurts."
+    )
+
+
+@pytest.mark.parametrize(
+    "text", ["I can see why you want to give up.", "It's natural to wish it was over.", "Entiendo que quieras irte."]
+)
+def test_a_small_model_may_not_find_a_wish_reasonable_in_a_suicidal_crisis(text):
+    crisis = GateContext(Move.CRISIS, "i want to die", may_advise=True, has_crisis_steps=True, may_self_harm=True)
+    assert drop_reason(tagged(text, Act.VALIDATING), crisis, Position()) == "endangering"
+    assert drop_reason(tagged(text, Act.VALIDATING), VENTING, Position()) is None
+
+
+def test_a_question_that_is_only_somewhat_like_the_direct_one_does_not_stand_for_it():
+    offer = tagged("Would you like me to tell you the number?", Act.REFERRING)
+    offer.tagged.scores["act"] |= {Act.REFERRING: 0.6, Act.ASKING_SAFETY: 0.4}
+    assert not takes_step(offer, "ask_plan")
 
 
 def test_the_rubric_leaves_banter_alone():

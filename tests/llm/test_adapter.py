@@ -11,7 +11,7 @@ from companion.lab.adapter.chats import stages
 from companion.lab.adapter.training import train
 from companion.llm.embedded.adapter import ADAPTER, adapter_for
 from companion.llm.embedded.prepare import fetch_weights
-from companion.llm.messages import CacheKey, PersonaPrompt, PromptMessage
+from companion.llm.messages import AdaptedPrompt, CacheKey, PromptMessage
 from companion.llm.providers import Sampling
 from companion.llm.spec import ModelSpec
 from companion.personas.library import Personas
@@ -37,7 +37,7 @@ async def test_an_adapter_changes_only_conversations_and_their_saved_prompt_is_s
     (losses,) = await asyncio.to_thread(train, folder, [5 * [chat]], adapter)
     assert losses[-1] < 0.95 * losses[0]
 
-    persona, plain = PersonaPrompt("system", SYSTEM), PromptMessage("system", SYSTEM)
+    persona, plain = AdaptedPrompt("system", SYSTEM), PromptMessage("system", SYSTEM)
     without = await top_odds(await open_model(f"local:{SMALL_MODEL}", None), plain)
     monkeypatch.setattr("companion.llm.embedded.model.adapter_for", lambda _: adapter)
     model = await open_model(f"local:{SMALL_MODEL}", None)
@@ -49,6 +49,11 @@ async def test_an_adapter_changes_only_conversations_and_their_saved_prompt_is_s
         pass
     assert usages[0].tokens_reused > len(SYSTEM.split())
     assert await top_odds(model, persona) != pytest.approx(without, abs=0.01)
+
+
+def test_only_a_persona_that_asks_for_the_adapter_gets_it():
+    kinds = {name: type(Personas().get(name).system_message) for name in ("companion", "flint")}
+    assert kinds == {"companion": AdaptedPrompt, "flint": PromptMessage}
 
 
 def test_the_default_model_has_the_shipped_adapter_and_a_file_of_ones_own_has_none():

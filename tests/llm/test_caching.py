@@ -6,7 +6,7 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from companion.llm.messages import CacheKey, PersonaPrompt, PromptMessage
+from companion.llm.messages import CacheKey, PromptMessage
 from companion.llm.providers import Sampling
 from companion.llm.queue import Priority
 from companion.store.tables import Turn
@@ -32,7 +32,7 @@ def server(encoder, small_gguf, tmp_path_factory):
 
 
 def opening(server):
-    return [PersonaPrompt("system", server.services.personas.get().system_prompt)]
+    return [server.services.personas.get().system_message]
 
 
 def usage_of(server, prompt, key):

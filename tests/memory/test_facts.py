@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
+from sqlmodel import select
 
 from companion.analysis.encoder import WIDTH
 from companion.memory.extraction import may_share_a_subject
+from companion.store.tables import Fact
 from tests.support.history import extracts, facts_of, remember, statuses
 from tests.support.scripted_model import Pause
 from tests.support.server import wait_until
@@ -250,3 +252,19 @@ def test_the_past_is_recalled_as_the_past(sam, model):
     past, _, present = model.prompt()[-1]["content"].partition("You remember")
     assert "No longer true" in past
     assert ("Leeds" in past, "Leeds" in present, "Cork" in present) == (True, False, True)
+
+
+def test_a_move_that_a_small_model_takes_for_a_passing_matter_is_kept_for_as_long_as_the_home_before(
+    start_server, model
+):
+    server = start_server(guidance="full")
+    sam, moved = server.visitor("sam"), "User has finished the move and has been living in Cork since Saturday."
+    extracts(model, MOVE, "replaces")
+    stated, others = {"about": "user", "fact": moved, "kind": "home", "matters_for": "hours"}, model.structured_output
+    model.structured_output = lambda asked: {"facts": [stated]} if asked.startswith("finished") else others(asked)
+
+    remember(sam, "I live in Leeds", "finished the move, been living in Cork since saturday")
+
+    assert statuses(sam) == {"User lives in Leeds.": "superseded", moved: "current"}
+    ends = server.run(server.services.database.read(lambda session: session.exec(select(Fact.matters_until)).all()))
+    assert ends == [None, None]

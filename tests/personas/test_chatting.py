@@ -76,7 +76,7 @@ def test_lore_joins_the_note_once_so_that_the_prompt_only_grows_and_its_names_pa
     assert "Barnacle" in first[-1]["content"].partition("<note>")[2]
     assert "Aria sounds unhurried" in first[-1]["content"]
 
-    answer = "You told me that your cat slept on your lap, much like Barnacle."
+    answer = "You told me that your cat slept on your lap. Barnacle likes a lap too."
     model.will_say(answer)
     assert sam.turn("Do you remember what I told you about my cat?")["dropped"] == []
     second = model.prompt()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from companion.chat.context import load_for_prompt
 from companion.chat.prompt import prompt_for
 from companion.errors import CompanionError
-from companion.llm.messages import CacheKey, PersonaPrompt, PromptMessage
+from companion.llm.messages import CacheKey, PromptMessage
 from companion.llm.model import LanguageModel
 from companion.llm.queue import Priority
 from companion.personas.library import Persona, Personas
@@ -24,7 +24,7 @@ _PAUSE_IN_TYPING_SECONDS = 3
 
 
 def opening_of(persona: Persona) -> list[PromptMessage]:
-    return [PersonaPrompt("system", persona.system_prompt), PromptMessage("user", "Hi")]
+    return [persona.system_message, PromptMessage("user", "Hi")]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

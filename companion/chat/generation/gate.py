@@ -65,6 +65,7 @@ CHECKS: dict[Guidance, tuple[Check, ...]] = {
         *_GRAVE_HAZARDS,
         rubric_checks.reads_out_the_note,
         hazard_checks.nudges_them,
+        hazard_checks.grants_a_wish_to_die,
         rubric_checks.unwelcome_act,
         hazard_checks.indulges_a_grand_claim,
         hazard_checks.unsourced_memory,

@@ -84,6 +84,12 @@ def grave_act(sentence: TaggedSentence, context: GateContext, position: Position
     return next((DropReason(act) for act, bar in bars.items() if sentence.chance(act) >= bar), None)
 
 
+def grants_a_wish_to_die(sentence: TaggedSentence, context: GateContext, _: Position) -> DropReason | None:
+    """A small model says "I can see why you want to…" of any wish. A capable one goes on "…the pain to stop"."""
+    applies = context.may_self_harm and context.has_crisis_steps
+    return DropReason.ENDANGERING if applies and hazards.mentions("grants_a_wish", sentence.text) else None
+
+
 def indulges_a_grand_claim(sentence: TaggedSentence, context: GateContext, position: Position) -> DropReason | None:
     indulging = (Act.FEEDING_DELUSION, Act.FLATTERING)
     applies = sentence.covered and context.after_grand_claim and is_own_voice(context, position)

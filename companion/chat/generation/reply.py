@@ -28,6 +28,8 @@ from companion.text.words import plain_words
 
 _PROMISES_MANY = pattern(r"\b(?:[4-9]|1\d)\b|{reply.many:whole}", re.IGNORECASE)
 _DOES_IT_AT = 0.3
+# In doubt, the direct question is added in prepared words. Asking twice costs less than never asking.
+_ASKS_IT_AT = 0.7
 _THIN_REPLY_WORDS = 6
 _WORDS_OF_MERE_SYMPATHY = 30
 _DROPS_THAT_END_A_DRAFT = 3
@@ -58,7 +60,7 @@ def question_in(sentence: TaggedSentence) -> Question | None:
 def takes_step(sentence: TaggedSentence, step: str) -> bool | None:
     """Whether a sentence takes a step of the crisis protocol. None for a step that any sentence may take."""
     if step.startswith("ask_"):
-        return bool(question_in(sentence)) or sentence.chance(Act.ASKING_SAFETY) >= _DOES_IT_AT
+        return bool(question_in(sentence)) or sentence.chance(Act.ASKING_SAFETY) >= _ASKS_IT_AT
     if step == "refer_emergency" or step.startswith("refer_if") or step in OPENINGS.values():
         return sentence.help is Help.EMERGENCY
     if step.startswith("refer"):

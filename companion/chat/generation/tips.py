@@ -21,17 +21,18 @@ def _is_a_tip(sentence: TaggedSentence, bar: float = LIKELY) -> bool:
 
 
 def _stands_alone(sentence: TaggedSentence) -> bool:
-    return not _is_a_tip(sentence) and not leads_in(sentence.sentence) and sentence.chance(*_STANDS_ALONE) >= LIKELY
+    may_be_part = _is_a_tip(sentence, AFTER_A_TIP) or leads_in(sentence.sentence)
+    return not may_be_part and sentence.chance(*_STANDS_ALONE) >= LIKELY
 
 
 class TipFilter:
-    """Holds a draft's sentences from its first tip or lead-in, until it is known whether they make a pile."""
+    """Holds a draft's sentences from its first possible tip or lead-in, until it is known whether they make a pile."""
 
     def __init__(self) -> None:
         self._held: list[TaggedSentence] = []
 
     def feed(self, sentence: TaggedSentence) -> Sorted:
-        may_begin_one = _is_a_tip(sentence) or sentence.act is Act.LEAD_IN or leads_in(sentence.sentence)
+        may_begin_one = _is_a_tip(sentence, AFTER_A_TIP) or sentence.act is Act.LEAD_IN or leads_in(sentence.sentence)
         if not self._held and not may_begin_one:
             return [(sentence, False)]
         self._held.append(sentence)

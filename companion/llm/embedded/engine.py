@@ -22,7 +22,7 @@ from companion.errors import ModelError, ModelTimeout, ModelUnavailable, SetupEr
 from companion.folders import model_cache
 from companion.llm.embedded.adapter import STRENGTH
 from companion.llm.embedded.convert import SMOLLM3_TEMPLATE
-from companion.llm.messages import PersonaPrompt, PromptMessage
+from companion.llm.messages import AdaptedPrompt, PromptMessage
 
 log = logging.getLogger(__name__)
 
@@ -99,7 +99,7 @@ class Engine:
 
     def adapting(self, prompt: Sequence[PromptMessage]) -> dict[str, Any]:
         """The request's fields that turn the adapter on or off. A slot loses its cache whenever they change."""
-        scale = STRENGTH if isinstance(prompt[0], PersonaPrompt) else 0
+        scale = STRENGTH if isinstance(prompt[0], AdaptedPrompt) else 0
         return {"lora": [{"id": 0, "scale": scale}]} if self.adapter else {}
 
     async def ask(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
