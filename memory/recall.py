@@ -12,7 +12,7 @@ from companion.analysis.labels import Intent
 from companion.memory import past_talk, situations
 from companion.memory.budget import MemoryBudget
 from companion.memory.dates import Period, local_day, without_times
-from companion.memory.forgetting.reach import telling_words
+from companion.memory.forgetting.reach import holding, telling_words
 from companion.memory.index import word_index
 from companion.memory.memories import Memory, Recap, asserted_in, is_a_question, memory_of, small_talk_among
 from companion.memory.profile import choose_facts, has_expired
@@ -131,7 +131,7 @@ def _never_used(session: Session, occasion: Occasion, question: str, known: str)
 def _names_one_of_theirs(session: Session, occasion: Occasion) -> bool:
     """Whether it has a name that they have used before, such as their dog's."""
     names = content_words(" ".join(names_in(occasion.text)))[:_WORDS_LOOKED_UP]
-    return bool(names and set(word_index.holders(session, occasion.person.id, names, 1)) - {occasion.message.number})
+    return any(each.id != occasion.message.id for each in holding(session, occasion.person.id, names, 1))
 
 
 def _says_again(memory: Memory, told: Sequence[Memory]) -> bool:

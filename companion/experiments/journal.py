@@ -12,7 +12,7 @@ from companion.folders import PROMPTS
 
 # Whole folders, so that a file that is added or moved within them still counts. Too many files cost a conversation
 # that is played again, but too few would pass off an old reply as a new one.
-_PACKAGES_THAT_SHAPE_A_REPLY = ("analysis", "chat", "judge", "memory", "personas", "safety", "text")
+_PACKAGES_THAT_SHAPE_A_REPLY = ("analysis", "chat", "judge", "llm", "memory", "personas", "safety", "text")
 # These are used only after a conversation, or are in its journal key already.
 _PROMPTS_THAT_DO_NOT = {"experiments", "judge", "personas", "train"}
 

@@ -137,7 +137,7 @@ class _Game:
         if not self.product or self.task.kind == "general":
             return await self._with_the_prompt_alone()
         plan = self.run.plan
-        depends_on: list[Any] = [product_fingerprint(), model_identity(self.player), self.run.persona.system_prompt]
+        depends_on: list[Any] = [product_fingerprint(), model_identity(self.player), self.run.persona.version]
         depends_on += [self.task.key, self._seed("order"), plan.turns, prompts().roles.model_dump()]
         played = await self.context.journal.once(depends_on, partial(self._with_the_product, self.product))
         return [EpisodeTurn(**each) for each in played]
@@ -195,7 +195,7 @@ async def play(
         take_turns(player, partner)
         product = None
         if who == EXPERT and not run.plan.bare_expert and any(each.kind != "general" for each in tasks):
-            await run.warm(context, player, PromptMessage("system", run.persona.system_prompt))
+            await run.warm(context, player, run.persona.system_message)
             product = await stack.enter_async_context(open_sandbox(run.settings, 0, run.encoder, model=player))
 
         async def one(game: tuple[SocialTask, int], lane: int) -> Episode:

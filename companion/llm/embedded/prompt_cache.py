@@ -108,6 +108,8 @@ class EngineCache:
         """Process a prompt a batch at a time, as the engine is slow to notice a cancellation. Finished batches stay."""
         tokens = await self._tokens(prompt, is_open)
         held = slot.tokens if slot.tokens is not None else await self._tokens(slot.prompt, is_open=True)
+        if slot.prompt and self.engine.adapting(slot.prompt) != self.engine.adapting(prompt):
+            held = []
         done, step = length_shared(held, tokens), self.engine.tokens_between_interruptions
         slot.prompt, slot.tokens = prompt, held
         # A prompt that has only become shorter is still sent, which drops the rest.
