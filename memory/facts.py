@@ -15,6 +15,7 @@ from companion.memory.extraction import Stated
 from companion.memory.index.indexer import Indexer
 from companion.memory.profile import STILL_NEWS
 from companion.memory.search import Search
+from companion.memory.telling import telling_words
 from companion.pacing import run_paced
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store.accounts import require_person
@@ -24,7 +25,7 @@ from companion.store.tables import Fact, FactSource, Job, Message, Person, now
 from companion.store.transcripts import FACTS_JOB, INDEX_JOB
 from companion.text.passages import passages, sentences_of
 from companion.text.sentences import count_words
-from companion.text.words import content_words, names_in
+from companion.text.words import content_words
 
 # No worker takes these, and they are never due.
 HELD_FACTS_JOB = "facts_held"
@@ -224,7 +225,7 @@ class FactExtractor:
     async def _nearest(self, fact: Fact, text: str, siblings: set[str], floor: float) -> list[Fact]:
         (vector,) = await self._encoder.embed([text])
         # "User and Teo broke up" bears on all that is known of Teo, however unlike it in meaning.
-        hits = await self._search.facts(fact.person_id, " ".join(names_in(text)), vector, 10)
+        hits = await self._search.facts(fact.person_id, " ".join(telling_words(text)), vector, 10)
         hits.sort(key=lambda hit: -hit.relevance)
         known = [hit.found for hit in hits if isinstance(hit.found, Fact) and hit.relevance >= floor]
         return [each for each in known if not each.superseded_by and each.id not in siblings][:_COMPARED_AT_MOST]

@@ -12,11 +12,12 @@ from companion.analysis.labels import Intent
 from companion.memory import past_talk, situations
 from companion.memory.budget import MemoryBudget
 from companion.memory.dates import Period, local_day, without_times
-from companion.memory.forgetting.reach import holding, telling_words
+from companion.memory.forgetting.reach import holding
 from companion.memory.index import word_index
 from companion.memory.memories import Memory, Recap, asserted_in, is_a_question, memory_of, small_talk_among
 from companion.memory.profile import choose_facts, has_expired
 from companion.memory.search import Hit, Search
+from companion.memory.telling import telling_words
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store.database import Database
 from companion.store.tables import Fact, FactSource, Message, Person, now

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlmodel import Session, col, select
 
-from companion.memory.forgetting.reach import telling_words, words_of
+from companion.memory.telling import telling_words, words_of
 from companion.store.memory_tables import DaySummarySource, ProfileUse
 from companion.store.tables import Fact, FactUse, Message, Quotation, Turn
 

@@ -17,8 +17,9 @@ from companion.chat.request import PlannedTurn
 from companion.chat.state import Consent
 from companion.errors import StorageUnavailable
 from companion.memory.forgetting.preview import list_for
-from companion.memory.forgetting.reach import holding, telling_words, words_of
+from companion.memory.forgetting.reach import holding
 from companion.memory.search import Search
+from companion.memory.telling import telling_words, words_of
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store import transcripts
 from companion.store.accounts import require_person

@@ -6,7 +6,8 @@ from typing import Literal
 
 from sqlmodel import Session, col, select
 
-from companion.memory.forgetting.reach import Tracer, holding, stated_only_by, statements_of, telling_words
+from companion.memory.forgetting.reach import Tracer, holding, stated_only_by, statements_of
+from companion.memory.telling import telling_words
 from companion.store.tables import Fact, Message
 
 _MAX_MENTIONS = 8

@@ -14,12 +14,13 @@ from sqlmodel import Session, col, select
 
 from companion.memory.index import word_index
 from companion.memory.second_person import about_the_user
+from companion.memory.telling import telling_words, words_of
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store.memory_tables import ProfileUse
 from companion.store.tables import Fact, FactSource, FactUse, Message, Quotation, Turn
 from companion.store.transcripts import STANDS
 from companion.text.packs import pattern, word_list
-from companion.text.words import content_words, everyday_words, names_in, plain_words
+from companion.text.words import content_words, plain_words
 
 _MOST_OF_IT = 2 / 3
 _MANY_EVERYDAY_WORDS = 3
@@ -27,8 +28,6 @@ _SENTENCE_END = re.compile(r"[.!?\n。！？]+")
 _CLAUSE_END = pattern(
     r"[.!,;:\n。！，；]+|(?<=\?)|\s{forgetting.conjunction}\s|\s(?={forgetting.new_subject}\b)", re.IGNORECASE
 )
-_IDEOGRAPH = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]")
-_THE_USER = frozenset(content_words(" ".join(word_list("forgetting.the_user"))))
 # These can differ between a fact and the person's own wording of it. Negations and other people's pronouns cannot.
 _FILLERS = frozenset(word_list("forgetting.fillers"))
 
@@ -39,19 +38,8 @@ _NOT_YET_INDEXED = 50
 _MAX_CANDIDATES = 500
 
 
-def words_of(text: str) -> set[str]:
-    """The content words of a text's start. An imported message can be of any length, and all writes wait for this."""
-    return set(content_words(text[:MAX_MESSAGE_CHARACTERS])) - _THE_USER
-
-
 def _sentences(text: str) -> list[str]:
     return _SENTENCE_END.split(text[:MAX_MESSAGE_CHARACTERS])
-
-
-def telling_words(text: str) -> set[str]:
-    """Names and uncommon words. Pairs of Chinese characters are left out, as no list says which are common."""
-    uncommon = {word for word in words_of(text) - everyday_words() if len(word) > 2 and not _IDEOGRAPH.match(word)}
-    return uncommon | words_of(" ".join(names_in(text[:MAX_MESSAGE_CHARACTERS])))
 
 
 class ForgottenWords:

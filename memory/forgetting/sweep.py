@@ -5,9 +5,10 @@ from typing import Any
 
 from sqlmodel import Session, col, delete, select, update
 
-from companion.memory.forgetting.reach import Drop, Reach, words_of
+from companion.memory.forgetting.reach import Drop, Reach
 from companion.memory.index import word_index
 from companion.memory.summaries import drop_summaries
+from companion.memory.telling import words_of
 from companion.store import review_counters, tombstones, transcripts
 from companion.store.jobs import start_over_for
 from companion.store.memory_tables import StyleWish

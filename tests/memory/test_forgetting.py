@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 from sqlmodel import select
 
-from companion.memory.forgetting.reach import ForgottenWords, restates, words_of
+from companion.memory.forgetting.reach import ForgottenWords, restates
 from companion.memory.index import chroma_scrub
 from companion.memory.index.vectors import Passage, VectorIndex
+from companion.memory.telling import words_of
 from companion.store.tables import Message, Person, Summary, Turn
 from companion.store.transcripts import save_message
 from tests.memory.traces import places_holding

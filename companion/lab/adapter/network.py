@@ -6,7 +6,7 @@ from typing import Any
 import gguf
 import torch
 from torch import Tensor, nn
-from transformers import AutoModelForCausalLM
+from transformers.models.auto.modeling_auto import AutoModelForCausalLM
 
 _RANK, _ALPHA = 8, 32
 # Not the queries and keys, whose rows llama.cpp orders differently.

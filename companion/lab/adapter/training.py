@@ -10,7 +10,7 @@ from statistics import mean
 from typing import Any
 
 import torch
-from transformers import AutoTokenizer
+from transformers.models.auto.tokenization_auto import AutoTokenizer
 
 from companion.errors import BadInput, SetupError
 from companion.lab.adapter.chats import CHATS, Example, stages
@@ -73,7 +73,8 @@ def _batches(chats: Sequence[_Tokens]) -> Iterator[list[_Tokens]]:
 def _loss(model: Any, shared: Any, batch: Sequence[_Tokens]) -> torch.Tensor:
     """The chats are packed in one row. Each sees the shared start, whose cache is given, and itself."""
     start = len(batch[0].shared)
-    own = torch.block_diag(*(torch.ones(len(each.own), len(each.own), dtype=torch.bool).tril() for each in batch))
+    chat = torch.tensor([number for number, each in enumerate(batch) for _ in each.own])
+    own = (chat[:, None] == chat).tril()
     hidden = model.model(
         input_ids=torch.tensor([[token for each in batch for token in each.own]]),
         position_ids=torch.cat([torch.arange(len(each.own)) + start for each in batch])[None],
