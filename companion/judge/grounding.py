@@ -28,7 +28,7 @@ def _share_known(sentence: str, sources: Sequence[str]) -> float:
 
 
 def _worked_out(sentence: str, sources: Sequence[str]) -> str:
-    """Its numbers that are the sum or the difference of others in it, or of two that it was told."""
+    """Its numbers that are the sum or difference of two told ones, or the total of the told ones that it names."""
 
     def numbers(text: str) -> dict[str, int]:
         return {found: int(found.replace(",", "")) for found in _WHOLE_NUMBER.findall(text)}
