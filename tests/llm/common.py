@@ -22,8 +22,9 @@ def assert_whole_turn(visitor, frames):
     """What was streamed is what was stored, with an audit."""
     done = frames[-1]
     assert (frames[0]["type"], done["type"]) == ("ack", "done"), frames
-    streamed = " ".join(frame["text"] for frame in frames if frame["type"] == "sentence")
-    assert streamed.split() == done["text"].split() != []
+    # A sentence may follow the last with no space, as when a model writes a run too long to be one.
+    streamed = "".join(frame["separator"] + frame["text"] for frame in frames if frame["type"] == "sentence")
+    assert streamed == done["text"] != "", frames
     assert visitor.messages()[-1]["text"] == done["text"]
     turn = visitor.get(f"/api/turns/{done['turn']}")
     assert len(turn["audit"]["points"]) == 7
