@@ -8,6 +8,7 @@ from typing import Any
 
 from companion.analysis.analyser import TaggerAnalyser
 from companion.analysis.encoder import Encoder
+from companion.analysis.reranker import fetch_reranker
 from companion.chat.audit_turn import TurnAuditor
 from companion.chat.background.compaction import Compactor
 from companion.chat.background.judge_jobs import JudgeJobs
@@ -227,7 +228,7 @@ class App:
             work = [self._open_memory(), self.workers.broadcast_wake_ups(), expire_upgrade_backups(self._data)]
             work += [*chosen(self._other_workers), follow_the_model(), *(loop() for loop in self.backend.loops)]
             if models:
-                work += [self.model_switch.run(self, can_choose_model), self.personas.watch()]
+                work += [self.model_switch.run(self, can_choose_model), self.personas.watch(), fetch_reranker()]
             async with _in_the_background(work):
                 yield
         finally:

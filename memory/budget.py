@@ -15,13 +15,18 @@ class MemoryBudget:
     memories: int
     memories_when_asked: int
     tokens_a_memory: int
+    tokens_when_asked: int
     # For "what do you know about me?"
     tokens_for_everything: int
 
 
 # A CPU reads about 15 tokens a second, and a small model is derailed by what it does not need.
-_SMALL = MemoryBudget(memories=2, memories_when_asked=4, tokens_a_memory=70, tokens_for_everything=170)
-_LARGE = MemoryBudget(memories=4, memories_when_asked=10, tokens_a_memory=120, tokens_for_everything=900)
+_SMALL = MemoryBudget(
+    memories=2, memories_when_asked=4, tokens_a_memory=70, tokens_when_asked=330, tokens_for_everything=170
+)
+_LARGE = MemoryBudget(
+    memories=4, memories_when_asked=10, tokens_a_memory=120, tokens_when_asked=1200, tokens_for_everything=900
+)
 
 
 def budget_for(guidance: Guidance, context_tokens: int) -> MemoryBudget:

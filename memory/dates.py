@@ -61,6 +61,7 @@ _BEFORE_A_DAY = pattern(
     r"\b(?:(?P<past>{dates.past_before_a_day})|{dates.future_before_a_day})(?: {dates.week_before_a_day})? $"
 )
 _AFTER_A_DAY = pattern(r" (?:(?P<past>{dates.past_after_a_day})|{dates.future_after_a_day})\b")
+_PLAINLY_NEAR = timedelta(60)
 _ANY_TIME = pattern("{dates.any_time:whole}")
 
 
@@ -130,6 +131,15 @@ def periods_in(text: str, today: date, *, is_past: bool | None = None) -> Iterat
         text, is_named = phrase.subn("", text)
         if is_named:
             yield Period.around(today + unit * count, unit)
+
+
+def period_spoken_of(text: str, said_on: date) -> Period | None:
+    """The one time that a statement names. A bare "Friday" could be either, and so could a far-off "3 May"."""
+    behind, ahead = (set(periods_in(text, said_on, is_past=is_past)) for is_past in (True, False))
+    if len(behind) != 1 or (behind != ahead and not _CALENDAR.search(fold(text))):
+        return None
+    nearest = min(behind | ahead, key=lambda each: (abs(each.day - said_on), each.day))
+    return nearest if behind == ahead or abs(nearest.day - said_on) <= _PLAINLY_NEAR else None
 
 
 def without_times(text: str) -> str:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from companion.analysis.encoder import Encoder, Tagged
 from companion.analysis.questions import AssertionsAndQuestions, divide
-from companion.llm.messages import PromptMessage, as_text
+from companion.llm.messages import PromptMessage, as_text, with_examples
 from companion.llm.model import LanguageModel, Schema
 from companion.llm.queue import Priority
 from companion.text import language
@@ -102,9 +102,9 @@ def wording(job: str) -> dict[str, Any]:
 
 
 async def _ask(model: LanguageModel, job: str, schema: type[Schema], given: str, max_tokens: int) -> Schema:
-    prompt = [PromptMessage("system", wording(job)["system"])]
-    for example in wording(job)["examples"]:
-        prompt += [PromptMessage("user", example["given"]), PromptMessage("assistant", example["answer"])]
+    prompt = with_examples(
+        wording(job)["system"], ((each["given"], each["answer"]) for each in wording(job)["examples"])
+    )
     if cache := model.prompt_cache:
         # The jobs take turns in one slot, and a CPU needs half a minute to read one's examples again.
         await cache.save_opening(prompt, Priority.BACKGROUND)
@@ -194,7 +194,7 @@ async def relation(model: LanguageModel, old: str, new: str, kind: str, newer_wo
     """`same`, `replaces` or `adds`. A small model says "replaces" too readily, so the words must allow it too."""
     if plain_words(old) == plain_words(new):
         return "same"
-    question = wording("compare")["question"].format(old=old, new=new)
+    question = wording("compare")["question"].format(old=old, new=new, words=" ".join(newer_words.split()))
     answer = (await _ask(model, "compare", _Compared, question, max_tokens=20)).relation
     may_replace = kind in _ONE_AT_A_TIME or marks_a_change(newer_words) or _differ_in_numbers(old, new)
     return "adds" if answer == "replaces" and not may_replace else answer

@@ -33,7 +33,8 @@ _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 MAX_FACT_CHARACTERS = 500
 _FEWEST_WORDS = 2
-_RELATED = 0.3
+# "Doing nursing now" is little like "studies law", so words of change widen the search.
+_RELATED, _RELATED_IF_CHANGED = 0.3, 0.15
 _COMPARED_AT_MOST = 3
 
 
@@ -232,7 +233,8 @@ class FactExtractor:
 
     async def _place(self, fact: Fact, stated: Stated, passage: str, siblings: set[str]) -> _FactRelation:
         relations = _FactRelation()
-        for old in await self._nearest(fact, fact.text, siblings, _RELATED):
+        floor = _RELATED_IF_CHANGED if extraction.marks_a_change(passage) else _RELATED
+        for old in await self._nearest(fact, fact.text, siblings, floor):
             is_older = _is_older(fact, old)
             first, second = (fact, old) if is_older else (old, fact)
             relation = await extraction.relation(

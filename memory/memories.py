@@ -1,7 +1,7 @@
 """A memory as a prompt is given it: the words that were asserted, and when they were said."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,7 +9,8 @@ from companion.analysis.encoder import Encoder, Vector
 from companion.analysis.labels import Intent
 from companion.analysis.questions import divide
 from companion.llm.messages import estimate_tokens
-from companion.memory.dates import local_day
+from companion.memory.dates import local_day, period_spoken_of
+from companion.memory.second_person import about_the_user
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store.tables import Fact, Message, Person
 from companion.text.packs import pattern, word_list
@@ -29,6 +30,7 @@ _QUESTION = pattern(
     re.IGNORECASE,
 )
 _A_SHARED_WORD = 0.15
+_SAME_WORDS = 0.8
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,18 @@ class Memory:
     words: str
     said_on: date | None = None
     is_past: bool = False
+
+    @property
+    def as_told(self) -> str:
+        return about_the_user(self.words) if isinstance(self.source, Fact) else self.words
+
+    @property
+    def day(self) -> date | None:
+        """The day that it speaks of, or else the day on which it was said."""
+        if isinstance(self.source, Fact) or not self.said_on:
+            return (isinstance(self.source, Fact) and self.source.event_date) or self.said_on
+        period = period_spoken_of(self.words, self.said_on)
+        return period.day if period and not period.holds(self.said_on) else self.said_on
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,12 +70,23 @@ def memory_of(source: Message | Fact, person: Person, words: str | None = None, 
     return Memory(source, words or source.text, local_day(said_at, person.time_zone) if said_at else None, is_past)
 
 
+def says_again(memory: Memory, told: Iterable[Memory]) -> bool:
+    """Only within a day, since a later message that differs in one word may be the correction."""
+    words = set(content_words(memory.words))
+    others = [set(content_words(each.words)) for each in told if each.said_on == memory.said_on]
+    return any(
+        len(words & other) >= _SAME_WORDS * len(words) and not any(map(str.isdigit, words - other)) for other in others
+    )
+
+
 def is_a_question(sentence: str) -> bool:
     """By its mark or its word order. The tagger takes a fragment such as "640 with delivery" for one too."""
-    return _QUESTION.search(sentence) is not None
+    # In "I bought it in May, when I was in Rome.", the full stop says that no question begins at the comma.
+    asks = _QUESTION.match if sentence.endswith((".", "!")) and "?" not in sentence else _QUESTION.search
+    return asks(sentence) is not None
 
 
-async def _without_questions(encoder: Encoder, sentence: str) -> str:
+async def without_questions(encoder: Encoder, sentence: str) -> str:
     if not is_a_question(sentence):
         return sentence
     divided = await divide(encoder, sentence)
@@ -82,7 +107,7 @@ async def asserted_in(
         return len(wanted.intersection(content_words(text)))
 
     places = sorted(sorted(range(len(sentences)), key=lambda at: -shared(sentences[at]))[:_SENTENCES_READ])
-    stated = [await _without_questions(encoder, sentences[at]) for at in places]
+    stated = [await without_questions(encoder, sentences[at]) for at in places]
     stated = [text for text in stated if content_words(text)]
     if vector is not None and estimate_tokens(" ".join(stated)) > tokens:
         vectors = await encoder.embed(stated)

@@ -9,19 +9,20 @@ from sqlmodel import Session, col, select
 
 from companion.analysis.encoder import Encoder, Vector
 from companion.analysis.labels import Intent
-from companion.memory import past_talk, situations
+from companion.analysis.reranker import has_reranker
+from companion.memory import evidence, past_talk, situations
 from companion.memory.budget import MemoryBudget
 from companion.memory.dates import Period, local_day, without_times
 from companion.memory.forgetting.reach import holding
 from companion.memory.index import word_index
-from companion.memory.memories import Memory, Recap, asserted_in, is_a_question, memory_of, small_talk_among
+from companion.memory.memories import Memory, Recap, asserted_in, is_a_question, memory_of, says_again, small_talk_among
 from companion.memory.profile import choose_facts, has_expired
+from companion.memory.ranking import Query
 from companion.memory.search import Hit, Search
 from companion.memory.telling import telling_words
-from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store.database import Database
 from companion.store.tables import Fact, FactSource, Message, Person, now
-from companion.text.packs import pattern, word_list
+from companion.text.packs import ENGLISH, pattern, word_list
 from companion.text.sentences import count_words
 from companion.text.words import content_words, names_in, owned_in
 
@@ -29,22 +30,26 @@ from companion.text.words import content_words, names_in, owned_in
 _RELEVANT, _RELEVANT_TO_A_QUESTION, _RELEVANT_WHEN_ASKED = 0.62, 0.4, 0.3
 # An answer can need several memories, such as the two dates of "how long between".
 _BEHIND_THE_BEST, _BEHIND_THE_BEST_WHEN_ASKED = 0.3, 0.5
-_TRIES_A_MEMORY = 3
-_A_NEW_WORD = 0.15
+_HITS, _TRIES_A_MEMORY = 30, 3
 _POINTS_BACK = pattern("{recall.points_back:whole}", re.IGNORECASE)
 _FIRST_PERSON = pattern("{recall.first_person:whole}", re.IGNORECASE)
 # It would find every message that speaks of remembering.
 _FRAMING = pattern("{recall.do_you_remember:whole}(?: {recall.what_i_said:whole})?[?,]?", re.IGNORECASE)
+# The tagger can take "remind me who…" for a task, and the model then makes the answer up.
+_ASKS_TO_BE_REMINDED = pattern("{recall.do_you_remember:whole} {questions.question_word:whole}", re.IGNORECASE)
 _SHORT_MESSAGE = 14
 
 _ASKING_FOR_EVERYTHING = word_list("recall.asking_for_everything")
 _ALIKE, _MUCH_THE_SAME = 0.45, 0.85
 _NAMES_NOTHING = frozenset(content_words(" ".join(word_list("recall.names_nothing"))))
+_NUMBERS = frozenset(content_words(" ".join(word_list("dates.numbers"))))
 _LIKELY = 0.5
 _MUCH_THE_SAME_QUESTION = 0.7
 _NO_QUESTION_OF_FACT = frozenset({Intent.SHARING, Intent.ASKING_ADVICE, Intent.WANTS_LISTENING, Intent.ASKING_TASK})
 _MOST_UNTOLD, _WORDS_LOOKED_UP, _MOSTLY_NEW = 4, 32, 0.6
-_SAME_WORDS = 0.8
+
+# Each fact with the id of a message that states it.
+_Links = Sequence[tuple[Fact, str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +65,9 @@ class Occasion:
     intents: Collection[Intent]
     # The person's previous message, which says who "she" is.
     before: str | None
+    # Both sides' latest messages in this conversation.
+    said_here: Sequence[str]
+    language: str
     # The ids of the messages that the prompt holds, and of what its earlier notes recalled.
     in_prompt: Collection[str]
     recalled_before: Collection[str]
@@ -82,6 +90,9 @@ class Recollection:
     may_be_about_them: bool = False
     # Words of their question that they have never used before, as those of a false premise are.
     untold: list[str] = field(default_factory=list)
+    # The question can be answered without reading the conversation, given these sentences of it.
+    stands_alone: bool = False
+    said_here: list[str] = field(default_factory=list)
 
 
 def _facts_from(session: Session, ids: list[str]) -> list[tuple[Fact, str]]:
@@ -123,7 +134,7 @@ def _never_used(session: Session, occasion: Occasion, question: str, known: str)
         for stem in sorted(subject - set(content_words(known)))[:_WORDS_LOOKED_UP]
         if set(word_index.holders(session, occasion.person.id, [stem], 1)) <= {occasion.message.number}
     }
-    taken_as_known = set(content_words(" ".join([*names_in(question), *owned_in(question)])))
+    taken_as_known = set(content_words(" ".join([*names_in(question), *owned_in(question)]))) - _NUMBERS
     if len(telling := new & telling_words(question)) >= _MOSTLY_NEW * len(subject):
         taken_as_known |= telling
     return [word for word, stem in words.items() if stem in new & taken_as_known][:_MOST_UNTOLD]
@@ -133,15 +144,6 @@ def _names_one_of_theirs(session: Session, occasion: Occasion) -> bool:
     """Whether it has a name that they have used before, such as their dog's."""
     names = content_words(" ".join(names_in(occasion.text)))[:_WORDS_LOOKED_UP]
     return any(each.id != occasion.message.id for each in holding(session, occasion.person.id, names, 1))
-
-
-def _says_again(memory: Memory, told: Sequence[Memory]) -> bool:
-    """Only within a day, since a later message that differs in one word may be the correction."""
-    words = set(content_words(memory.words))
-    others = [set(content_words(each.words)) for each in told if each.said_on == memory.said_on]
-    return any(
-        len(words & other) >= _SAME_WORDS * len(words) and not any(map(str.isdigit, words - other)) for other in others
-    )
 
 
 class Recall:
@@ -163,7 +165,8 @@ class Recall:
         if await asks_for_everything(self._encoder, text):
             return await self._everything(occasion, budget)
         periods = past_talk.periods_asked_about(text, local_day(now(), person.time_zone))
-        may_ask = is_a_question(text) and _NO_QUESTION_OF_FACT.isdisjoint(occasion.intents)
+        is_framed = _ASKS_TO_BE_REMINDED.search(text) is not None
+        may_ask = is_framed or (is_a_question(text) and _NO_QUESTION_OF_FACT.isdisjoint(occasion.intents))
         asked_of = await self._kind_of_question(text) if periods or is_asking or may_ask else None
         if asked_of == "the_date":
             return Recollection(asks_the_date=True)
@@ -173,7 +176,9 @@ class Recall:
             return await self._said_in(occasion, periods, budget, [])
         if is_asking or asked_of == "last_time":
             return await self._answering(occasion, periods, budget, _RELEVANT_WHEN_ASKED)
-        if may_ask and (_FIRST_PERSON.search(text) or await self._database.read(_names_one_of_theirs, occasion)):
+        if may_ask and (
+            is_framed or _FIRST_PERSON.search(text) or await self._database.read(_names_one_of_theirs, occasion)
+        ):
             # "How many bikes do I own?" may or may not be meant for memory, so no word of it is said to be missing.
             found = await self._answering(occasion, [], budget, _RELEVANT_TO_A_QUESTION)
             return replace(found, untold=[], may_be_about_them=True)
@@ -184,7 +189,7 @@ class Recall:
         self, occasion: Occasion, periods: list[Period], budget: MemoryBudget, floor: float
     ) -> Recollection:
         question, count = _FRAMING.sub("", occasion.text).strip() or occasion.text, budget.memories_when_asked
-        memories = await self._matching(occasion, question, floor, occasion.in_prompt, budget, count)
+        memories = await self._matching(occasion, question, floor, occasion.in_prompt, budget, count, periods)
         # A thing is told on its day or after it.
         of_then = [each for each in memories if periods and each.said_on and each.said_on >= periods[0].first]
         if periods and len(of_then) < count / 2:
@@ -192,9 +197,11 @@ class Recall:
             if not of_the_time.silent or not memories:
                 return of_the_time
         memories = of_then or memories
-        known = " ".join(each.words for each in memories)
+        stands_alone = _can_rerank(occasion) and not _needs_the_conversation(occasion, question)
+        here = await evidence.said_here(question, occasion.said_here) if stands_alone else []
+        known = " ".join([*(each.words for each in memories), *occasion.said_here])
         untold = await self._database.read(_never_used, occasion, question, known) if memories else []
-        return Recollection(memories, was_asked=True, untold=untold)
+        return Recollection(memories, was_asked=True, untold=untold, stands_alone=stands_alone, said_here=here)
 
     async def _kind_of_question(self, text: str) -> str | None:
         if count_words(text) > _SHORT_MESSAGE:
@@ -228,46 +235,55 @@ class Recall:
         return Recollection(memories, recaps, was_asked=True, silent=periods[0] if is_silent else None)
 
     async def _matching(
-        self, occasion: Occasion, query: str, floor: float, seen: Collection[str], budget: MemoryBudget, count: int
+        self,
+        occasion: Occasion,
+        query: str,
+        floor: float,
+        seen: Collection[str],
+        budget: MemoryBudget,
+        count: int,
+        periods: Sequence[Period] = (),
     ) -> list[Memory]:
         person, vector, is_asked = occasion.person, occasion.vector, floor < _RELEVANT
-        if occasion.before and count_words(occasion.text) <= _SHORT_MESSAGE and _POINTS_BACK.search(occasion.text):
-            query = f"{occasion.before[-200:]} {query}"
+        if _points_back(occasion):
+            query = f"{(occasion.before or '')[-200:]} {query}"
         if query != occasion.text:
             (vector,) = await self._encoder.embed([query])
         # Only the person's own statements: the companion's words may be guesses.
-        hits = await self._search.ranked(person, query, 30, vector=vector, role="user")
+        hits = await self._search.ranked(person, query, _HITS, vector=vector, role="user")
         hits = [hit for hit in hits if hit.relevance >= floor and hit.found.id not in seen]
         hits = await self._worth_recalling(hits, occasion, is_asked=is_asked)
-        hits = (_covering(query, hits) if is_asked else hits)[: count * _TRIES_A_MEMORY]
         links = await self._database.read(_facts_from, [hit.found.id for hit in hits]) if hits else []
+        if is_asked and _can_rerank(occasion):
+            found = await evidence.evidence_for(self._encoder, query, hits, person, periods, budget.tokens_when_asked)
+            return await self._brought_up_to_date(_each_once(found, links, seen), links, person, seen)
         memories: list[Memory] = []
-        margin = _BEHIND_THE_BEST_WHEN_ASKED if is_asked else _BEHIND_THE_BEST
-        told, best, taken = set(seen), None, 0
-        for hit in hits:
-            source = hit.found
-            if taken == count:
+        margin, best = _BEHIND_THE_BEST_WHEN_ASKED if is_asked else _BEHIND_THE_BEST, None
+        for hit in hits[: count * _TRIES_A_MEMORY]:
+            if len(memories) == count or (best is not None and hit.score < best - margin):
                 break
-            if best is not None and hit.score < best - margin:
-                continue
-            related = [(fact, message_id) for fact, message_id in links if source.id in (fact.id, message_id)]
-            # A fact and the message that it came from say one thing.
-            sources = {source.id, source.text, *(message_id for _, message_id in related if isinstance(source, Fact))}
-            if sources & told:
-                continue
-            words = source.text
-            if isinstance(source, Message):
-                words = await asserted_in(self._encoder, source, budget.tokens_a_memory, query, vector)
-            if not words or _says_again(memory_of(source, person, words), memories):
-                continue
-            told, best, taken = told | sources, hit.score if best is None else best, taken + 1
-            outdated = [fact for fact, _ in related if fact.superseded_by]
+            words = hit.found.text
+            if isinstance(hit.found, Message):
+                words = await asserted_in(self._encoder, hit.found, budget.tokens_a_memory, query, vector)
+            if words and not says_again(memory := memory_of(hit.found, person, words), memories):
+                memories = _each_once([*memories, memory], links, seen)
+                best = hit.score if best is None and memories else best
+        return await self._brought_up_to_date(memories, links, person, seen)
+
+    async def _brought_up_to_date(
+        self, memories: Sequence[Memory], links: _Links, person: Person, seen: Collection[str]
+    ) -> list[Memory]:
+        """What has since changed is marked as past, and comes with the fact that replaced it."""
+        told, result = {*seen, *(each.source.id for each in memories)}, []
+        for memory in memories:
+            source = memory.source
+            outdated = [fact for fact, message_id in links if source.id in (fact.id, message_id) and fact.superseded_by]
             outdated += [source] if isinstance(source, Fact) and source.superseded_by else []
-            memories.append(memory_of(source, person, words, is_past=bool(outdated)))
+            result.append(replace(memory, is_past=bool(outdated)))
             for fact in await self._database.read(_latest, outdated) if outdated else []:
-                memories += [] if fact.id in told else [memory_of(fact, person)]
+                result += [] if fact.id in told else [memory_of(fact, person)]
                 told.add(fact.id)
-        return sorted(memories, key=_in_order)
+        return sorted(result, key=_in_order)
 
     async def _worth_recalling(self, hits: list[Hit], occasion: Occasion, *, is_asked: bool) -> list[Hit]:
         today = local_day(now(), occasion.person.time_zone)
@@ -278,16 +294,30 @@ class Recall:
         return [hit for hit in hits if is_asked or not (isinstance(hit.found, Fact) and has_expired(hit.found, today))]
 
 
-def _covering(question: str, hits: list[Hit]) -> list[Hit]:
-    """A question about two things needs a memory of each, so a hit gains by its words that no better one holds."""
-    wanted = _subject_of(question)
-    words = {hit.found.id: wanted.intersection(content_words(hit.found.text[:MAX_MESSAGE_CHARACTERS])) for hit in hits}
-    ordered, left = hits[:1], hits[1:]
-    while left:
-        wanted -= words[ordered[-1].found.id]
-        ordered.append(max(left, key=lambda hit: hit.score + _A_NEW_WORD * len(wanted & words[hit.found.id])))
-        left.remove(ordered[-1])
-    return ordered
+def _each_once(memories: Sequence[Memory], links: _Links, seen: Collection[str]) -> list[Memory]:
+    """A fact and the message that it came from say one thing."""
+    told, kept = set(seen), []
+    for memory in memories:
+        source = memory.source
+        sources = {source.id, source.text, *(message_id for fact, message_id in links if fact.id == source.id)}
+        if not sources & told:
+            told |= sources
+            kept.append(memory)
+    return kept
+
+
+def _can_rerank(occasion: Occasion) -> bool:
+    return occasion.language == ENGLISH and has_reranker()
+
+
+def _points_back(occasion: Occasion) -> bool:
+    return bool(occasion.before and count_words(occasion.text) <= _SHORT_MESSAGE and _POINTS_BACK.search(occasion.text))
+
+
+def _needs_the_conversation(occasion: Occasion, question: str) -> bool:
+    """As "when was that?" and "what did you suggest?" do."""
+    is_about_it = _points_back(occasion) or not _subject_of(question) or Query(question).role == "assistant"
+    return bool(occasion.said_here) and is_about_it
 
 
 def _names_a_subject(question: str) -> bool:

@@ -2,13 +2,13 @@
 
 from datetime import date, datetime, timedelta
 
-from companion.memory.dates import Period, local_day, local_time, speaks_of_a_time
+from companion.memory.dates import Period, local_day, local_time, period_spoken_of, speaks_of_a_time
 from companion.store.tables import Fact
 from companion.text.packs import ENGLISH, pack
 
 _A_PAUSE = timedelta(hours=2)
 _PARTS_OF_DAY = ((5, "night"), (12, "morning"), (18, "afternoon"), (23, "evening"), (24, "night"))
-_WEEKS_FROM_DAYS, _MONTHS_FROM_DAYS = 21, 75
+_WEEKS_FROM_DAYS, _MONTHS_FROM_DAYS, _MOST_DAYS_COUNTED = 21, 75, 400
 
 
 def day_in_words(day: date, language: str) -> str:
@@ -29,22 +29,37 @@ def from_today(day: date, today: date, language: str, *, in_days: bool = False) 
     words, days = pack(language).memory["when"], abs((day - today).days)
     if days < 2:
         return words["today" if not days else "yesterday" if day < today else "tomorrow"]
-    weeks_from = _MONTHS_FROM_DAYS if in_days else _WEEKS_FROM_DAYS
+    weeks_from = _MOST_DAYS_COUNTED if in_days else _WEEKS_FROM_DAYS
     unit, length = ("days", 1) if days < weeks_from else ("weeks", 7) if days < _MONTHS_FROM_DAYS else ("months", 30.4)
     return words[f"{unit}_ago" if day < today else f"in_{unit}"].format(count=round(days / length))
 
 
-def when_it_was(
-    source: object, words: str, said_on: date | None, today: date, language: str, *, always: bool = False
-) -> str:
+def _event_on(day: date, today: date, language: str, *, in_days: bool = False) -> str:
+    event = pack(language).memory["when"]["past_event" if day < today else "event"]
+    return f" ({event.format(when=from_today(day, today, language, in_days=in_days), day=day_in_words(day, language))})"
+
+
+def when_it_was(source: object, words: str, said_on: date | None, today: date, language: str) -> str:
     """To follow a quotation whose meaning depends on a day, as that of "tomorrow" does. Otherwise empty."""
-    if isinstance(source, Fact) and (day := source.event_date):
-        event = pack(language).memory["when"]["past_event" if day < today else "event"]
-        return f" ({event.format(when=from_today(day, today, language), day=day_in_words(day, language))})"
-    if said_on and ((always and not isinstance(source, Fact)) or speaks_of_a_time(words)):
-        day_said = f"{day_in_words(said_on, language)}, {from_today(said_on, today, language, in_days=always)}"
+    if isinstance(source, Fact) and source.event_date:
+        return _event_on(source.event_date, today, language)
+    if said_on and speaks_of_a_time(words):
+        day_said = f"{day_in_words(said_on, language)}, {from_today(said_on, today, language)}"
         return f" ({pack(language).cues['extras']['said_on'].format(day=day_said)})"
     return ""
+
+
+def when_it_happened(source: object, words: str, said_on: date, today: date, language: str) -> str:
+    """To follow a dated quotation that speaks of another day than its own. Otherwise empty."""
+    if isinstance(source, Fact):
+        return _event_on(source.event_date, today, language, in_days=True) if source.event_date else ""
+    period = period_spoken_of(words, said_on)
+    if not period or period.holds(said_on):
+        return ""
+    if period.first == period.last:
+        return _event_on(period.day, today, language, in_days=True)
+    about = pack(language).memory["when"]["about"]
+    return f" ({about.format(when=from_today(period.day, today, language, in_days=True))})"
 
 
 def _part_of_day(moment: datetime) -> str:

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from companion.analysis.encoder import Encoder
+from companion.analysis.reranker import fetch_reranker
 from companion.store.database import Database
 from tests.support.scripted_model import ScriptedModel
 from tests.support.server import RunningServer
@@ -33,6 +34,7 @@ def encoder():
     # On a thread, because Playwright keeps an event loop running on this one.
     with ThreadPoolExecutor(1) as thread:
         thread.submit(asyncio.run, loaded.load()).result()
+        thread.submit(asyncio.run, fetch_reranker()).result()
     remember_answers(loaded._network)
     return loaded
 

@@ -1,7 +1,7 @@
 """What memory brings to one turn, and how the model is told it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
@@ -19,15 +19,24 @@ from companion.memory.dates import local_day
 from companion.memory.memories import Memory
 from companion.memory.recall import Occasion, Recall, Recollection
 from companion.memory.second_person import about_the_user
-from companion.memory.wording import day_in_words, from_today, period_in_words, time_in_words, when_it_was
+from companion.memory.wording import (
+    day_in_words,
+    from_today,
+    period_in_words,
+    time_in_words,
+    when_it_happened,
+    when_it_was,
+)
 from companion.store.database import Database
 from companion.store.tables import Fact, Message, now
+from companion.store.transcripts import Exchange
 from companion.text.packs import pack
 
 log = logging.getLogger(__name__)
 
-_MEMORY_TOKENS = 130
+_MEMORY_TOKENS, _EVIDENCE_TOKENS = 130, 260
 _NEWS_A_TURN = 4
+_EXCHANGES_SEARCHED = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,15 +104,17 @@ class RecalledContext:
         def facts(some: Sequence[Fact]) -> str:
             return quoted_facts(some, self.today, self.time_zone, language)
 
-        def memories(*, is_past: bool) -> str:
+        def memories(some: Iterable[Memory]) -> str:
             """Those of one day are dated once, after the last of them."""
+            by_day = groupby(
+                some, lambda each: when_it_was(each.source, each.words, each.said_on, self.today, language)
+            )
+            return "; ".join(
+                quoted([each.as_told for each in of_a_day], _MEMORY_TOKENS) + day for day, of_a_day in by_day
+            )
 
-            def dated(each: Memory) -> str:
-                return when_it_was(each.source, each.words, each.said_on, self.today, language, always=found.was_asked)
-
-            by_day = groupby((each for each in found.memories if each.is_past == is_past), dated)
-            return "; ".join(quoted([*map(_as_told, some)], _MEMORY_TOKENS) + day for day, some in by_day)
-
+        current = [each for each in found.memories if not each.is_past]
+        dated = self.evidence(language) if found.was_asked else []
         asked = self.just_asked
         parts = [extras["call_me"].format(name=quoted([self.call_me], _MEMORY_TOKENS))] if self.call_me else []
         if self.crisis:
@@ -118,17 +129,36 @@ class RecalledContext:
         quotations = (
             (words["news"], facts(self.news)),
             (words["asked"], quoted([asked.question or asked.text] if asked else [], _MEMORY_TOKENS)),
-            (extras["past"], memories(is_past=True)),
-            (extras["memories"], memories(is_past=False)),
-            (words["untold"], quoted(found.untold, _MEMORY_TOKENS)),
-            (words["limits"], facts(found.limits)),
+            (extras["past"], "" if dated else memories(each for each in found.memories if each.is_past)),
+            (extras["memories"], "" if dated else memories(current)),
         )
         parts += [wording.format(quotes=quotes) for wording, quotes in quotations if quotes]
+        parts += [words["told_on"], *dated] if dated else []
+        parts += (
+            [words["untold"].format(quotes=quoted(found.untold, _MEMORY_TOKENS)), words["say_so"]]
+            if found.untold
+            else []
+        )
+        parts += [words["limits"].format(quotes=facts(found.limits))] if found.limits else []
         return parts + [words["may_be_about_them"]] * found.may_be_about_them
 
+    def evidence(self, language: str) -> list[str]:
+        """What bears on a question about the past, a day at a time, with the days counted for the model."""
+        found, words, extras = self.found, pack(language).memory["turn"], pack(language).cues["extras"]
 
-def _as_told(memory: Memory) -> str:
-    return about_the_user(memory.words) if isinstance(memory.source, Fact) else memory.words
+        def told(each: Memory) -> str:
+            when = each.said_on and when_it_happened(each.source, each.words, each.said_on, self.today, language)
+            return quoted([each.as_told], _EVIDENCE_TOKENS) + (when or "")
+
+        parts = []
+        for (is_past, day), some in groupby(found.memories, lambda each: (each.is_past, each.said_on)):
+            quotes = "; ".join(map(told, some))
+            if is_past or not day:
+                parts.append(extras["past" if is_past else "memories"].format(quotes=quotes))
+            else:
+                when = from_today(day, self.today, language, in_days=True)
+                parts.append(words["recap"].format(day=day_in_words(day, language), when=when, quotes=quotes))
+        return parts
 
 
 def no_longer_true(fact: Fact, language: str) -> str:
@@ -191,6 +221,10 @@ class TurnRecall:
         return replace(recalled, news=newest, outdated=list(outdated.values())[:_NEWS_A_TURN])
 
 
+def _words_of(exchange: Exchange) -> list[str]:
+    return [each.text for each in (exchange.message, exchange.reply) if each and not each.withheld]
+
+
 def _occasion(turn: PlannedTurn) -> Occasion:
     tagged, window = turn.analysis.tagged, turn.prompt.window
     assert tagged
@@ -203,6 +237,8 @@ def _occasion(turn: PlannedTurn) -> Occasion:
         sentences=[each.vector for each in (*tagged.sentences, *tagged.clauses)],
         intents=turn.analysis.labels.intents,
         before=window[-1].message.text if window else None,
+        said_here=[text for each in window[-_EXCHANGES_SEARCHED:] for text in _words_of(each)],
+        language=turn.plan.state.language,
         in_prompt={*turn.together.ids, *(each.message.id for each in window)},
         recalled_before=turn.context.cited.keys(),
     )

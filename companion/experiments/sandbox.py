@@ -15,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
 from companion.analysis.encoder import Encoder
+from companion.analysis.reranker import fetch_reranker
 from companion.app import App
 from companion.chat.events import Done, Failed, Listener
 from companion.chat.request import ChatRequest
@@ -128,10 +129,13 @@ async def open_sandbox(
         settings = settings.model_copy(update=_ISOLATED | {"data": data or Path(scratch)})
         if model:
             settings = settings.model_copy(update={"judge_model": "off"})
+        await fetch_reranker()
         app = App(settings, DataFolder(settings), encoder, model)
         async with app.running(models=uses_model and not model, workers=[app.indexer.worker]):
             while not app.indexer.opened.is_set() or (uses_model and app.readiness.progress.state != "ready"):  # noqa: ASYNC110
                 await asyncio.sleep(0.1)
+            if uses_model and not model:
+                await app.warmer.save_examples()
             yield Sandbox(app, seed)
 
 

@@ -33,6 +33,14 @@ _MARKUP = re.compile(
 _LOOKALIKES = {"<": "‹", ">": "›", "[": "(", "/": "∕"}
 
 
+def with_examples(system: str, examples: Iterable[tuple[str, str]]) -> list[PromptMessage]:
+    """The opening of a few-shot prompt. Each example is what the model is given, and what it should answer."""
+    opening = [PromptMessage("system", system)]
+    for given, answer in examples:
+        opening += [PromptMessage("user", given), PromptMessage("assistant", answer)]
+    return opening
+
+
 def as_text(untrusted: str) -> str:
     """Swap one character of anything that a chat template would read as a role marker, a switch or our note."""
     return _MARKUP.sub(lambda found: _LOOKALIKES[found[0]], untrusted)

@@ -74,6 +74,9 @@ class PromptCache(Protocol):
     async def prefill(self, prompt: Sequence[PromptMessage], key: CacheKey, is_open: bool = True) -> None:
         """Prefill a conversation. With `is_open`, the last message may still grow. The caller holds a queue slot."""
 
+    async def prefill_in_case(self, prompt: Sequence[PromptMessage], key: CacheKey) -> None:
+        """Prefill a conversation that may begin, if there is room to spare. The caller holds a queue slot."""
+
     async def prefill_spare(self, prompt: Sequence[PromptMessage], key: CacheKey) -> None:
         """Prefill a prompt that will replace a conversation's, which stays cached. The caller holds a queue slot."""
 
@@ -82,6 +85,8 @@ class PromptCache(Protocol):
 
     async def save_opening(self, opening: Sequence[PromptMessage], priority: Priority) -> None:
         """Keep on disk the cache of messages that many prompts begin with. They must hold nobody's own words."""
+
+    def has_saved(self, opening: Sequence[PromptMessage]) -> bool: ...
 
     def has_room_for(self, key: CacheKey) -> bool:
         """Whether prefilling this conversation would displace none that is in use."""
@@ -176,6 +181,11 @@ class LanguageModel:
         sampling = Sampling(max_tokens=1 if self.spec.reads_slowly else 4, temperature=0)
         answer = await self._ask(Request(prompt, sampling, wants_logprobs=True))
         return Classification(answer.reply, answer.first_choices)
+
+    @property
+    def follows_examples(self) -> bool:
+        """Whether worked examples are worth keeping in its prompt cache."""
+        return False
 
     @property
     def description(self) -> str:

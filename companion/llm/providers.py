@@ -51,6 +51,8 @@ class Sampling:
     ends_in_a_question: bool = False
     # Steers away from phrases that the prompt already holds. Only the embedded model heeds it.
     avoids_repeating: bool = False
+    # If any are given, each sentence starts with one of them. Only the embedded model heeds it.
+    sentence_starts: tuple[str, ...] = ()
 
 
 @cache

@@ -1,7 +1,10 @@
+from datetime import timedelta
+
 import numpy
 import pytest
 
 from companion.memory.index import vectors
+from companion.store.tables import now
 from tests.support.history import remember
 
 
@@ -151,3 +154,28 @@ def test_a_premise_is_not_confirmed_on_the_strength_of_a_nearby_memory(sam, mode
     model.will_say(invented)
     model.will_say("You haven't told me that.")
     assert sam.turn(question)["reply"] == "You haven't told me that."
+
+
+def test_only_the_sentence_that_answers_is_quoted_from_a_long_message(sam, model):
+    answer = "I got the stand mixer from my sister, when I turned forty."
+    filler = "The weather has been dreadful all week and the gutters are overflowing again."
+    remember(sam, f"{filler} By the way, {answer} Could you suggest a good film for tonight?", work="indexing")
+    model.will_say("Your sister gave it to you.")
+    sam.turn("Do you remember who gave me the stand mixer?")
+    assert f'"{answer}"' in model.prompt()[-1]["content"]
+    assert "gutters" not in model.prompt()[-1]["content"]
+
+
+def test_the_model_is_told_how_long_ago_a_thing_happened_and_not_only_when_it_was_said(sam, model):
+    said_at = (now() - timedelta(10)).isoformat()
+    remember(sam, {"role": "user", "content": "I sold the canoe 3 days ago.", "time": said_at}, work="indexing")
+    model.will_say("That was 13 days ago.")
+    assert sam.turn("Do you remember when I sold the canoe?")["reply"] == "That was 13 days ago."
+    assert '(10 days ago): "I sold the canoe 3 days ago." (that was 13 days ago' in model.prompt()[-1]["content"]
+
+
+def test_a_question_is_still_answered_when_the_reranker_could_not_be_downloaded(sam, model, monkeypatch):
+    monkeypatch.setattr("companion.analysis.reranker.RERANKER", "not/downloaded")
+    remember(sam, "My dog is called Biscuit.", work="indexing")
+    model.will_say("Your dog is called Biscuit.")
+    assert sam.turn("What's my dog's name?")["memories"] == ["My dog is called Biscuit."]

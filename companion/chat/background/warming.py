@@ -2,10 +2,14 @@
 
 import asyncio
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
+from sqlmodel import Session, col, select
+
 from companion.chat.context import load_for_prompt
+from companion.chat.generation import crisis_examples, lookup
 from companion.chat.prompt import prompt_for
 from companion.errors import CompanionError
 from companion.llm.messages import CacheKey, PromptMessage
@@ -14,17 +18,34 @@ from companion.llm.queue import Priority
 from companion.personas.library import Persona, Personas
 from companion.settings import MAX_MESSAGE_CHARACTERS
 from companion.store.database import Database
+from companion.store.tables import Fact
 
 log = logging.getLogger(__name__)
 
 _PERSONAS_READ_AT_THE_START = 8
 _MOST_EXPECTED = 64
+_SECONDS_BETWEEN_PROFILES = 30
 # Background work that started between two words would only be in the way of the next.
 _PAUSE_IN_TYPING_SECONDS = 3
 
 
 def opening_of(persona: Persona) -> list[PromptMessage]:
     return [persona.system_message, PromptMessage("user", "Hi")]
+
+
+def _person_with_the_latest_fact(session: Session) -> str | None:
+    return session.exec(select(Fact.person_id).order_by(col(Fact.created_at).desc()).limit(1)).first()
+
+
+@contextmanager
+def _as_a_hint() -> Iterator[None]:
+    try:
+        yield
+    except CompanionError:
+        # The message itself, if it comes, is told what is wrong.
+        pass
+    except Exception as error:
+        log.warning("Could not read ahead (%s).", type(error).__name__)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -83,6 +104,32 @@ class CacheWarmer:
             if self._model.prompt_cache:
                 group.create_task(self._read_listed_personas())
                 group.create_task(self._read_drafts())
+                group.create_task(self._keep_a_profile_read())
+
+    async def save_examples(self) -> None:
+        await self._model.wait_until_usable()
+        if (cache := self._model.prompt_cache) and self._model.follows_examples:
+            for opening in (crisis_examples.opening(), *map(lookup.opening, lookup.Step)):
+                await cache.save_opening(opening, Priority.BACKGROUND)
+
+    async def read_latest_profile(self) -> None:
+        """A CPU takes longer to read a profile than a person takes to type "hi", so it is read before they come."""
+        person_id, cache = await self._database.read(_person_with_the_latest_fact), self._model.prompt_cache
+
+        async def read() -> None:
+            if person_id and cache:
+                key = CacheKey(person_id)
+                await cache.prefill_in_case(await self._prompt_of(_Expected(key, None, "")), key)
+
+        await self._model.queue.when_idle(read)
+
+    async def _keep_a_profile_read(self) -> None:
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_PROFILES)
+            # Someone who is typing has their own draft read.
+            if self._model.queue.is_unused and not self._expected:
+                with _as_a_hint():
+                    await self.read_latest_profile()
 
     async def _read_chosen_personas(self) -> None:
         while persona := await self._chosen.get():
@@ -90,6 +137,7 @@ class CacheWarmer:
 
     async def _read_listed_personas(self) -> None:
         """The embedded model saves each, so this is work for the first start only."""
+        await self.save_examples()
         for persona in list(self._personas.published.values())[:_PERSONAS_READ_AT_THE_START]:
             await self._model.warm(opening_of(persona), Priority.BACKGROUND)
 
@@ -101,13 +149,8 @@ class CacheWarmer:
         is_typing = False
         while self._expected:
             person_id, expected = next(iter(self._expected.items()))
-            try:
+            with _as_a_hint():
                 await self._read(expected)
-            except CompanionError:
-                # The message itself, if it comes, is told what is wrong.
-                pass
-            except Exception as error:
-                log.warning("Could not read ahead (%s).", type(error).__name__)
             # A newer draft goes to the back, behind other people's.
             if (latest := self._expected.pop(person_id, expected)) is not expected:
                 self._expected[person_id] = latest
@@ -121,15 +164,12 @@ class CacheWarmer:
 
     async def _read(self, expected: _Expected) -> None:
         cache = self._model.prompt_cache
-        if not cache or not cache.has_room_for(expected.cache_key):
-            return
-        key, named = expected.cache_key, expected.persona
-        context = await self._database.read(
-            load_for_prompt, key.person_id, key.conversation_id, self._model.context_tokens
-        )
+        if cache and cache.has_room_for(expected.cache_key):
+            is_whole = expected.draft.endswith(tuple(".!?。！？"))
+            await cache.prefill(await self._prompt_of(expected), expected.cache_key, is_open=not is_whole)
+
+    async def _prompt_of(self, expected: _Expected) -> list[PromptMessage]:
+        key, named, tokens = expected.cache_key, expected.persona, self._model.context_tokens
+        context = await self._database.read(load_for_prompt, key.person_id, key.conversation_id, tokens)
         persona = named if isinstance(named, Persona) else self._personas.find(named or context.persona)
-        is_whole = expected.draft.endswith(tuple(".!?。！？"))
-        prompt = prompt_for(
-            persona or self._personas.get(), context, expected.draft.strip(), self._model.context_tokens
-        )
-        await cache.prefill(prompt.asking(""), expected.cache_key, is_open=not is_whole)
+        return prompt_for(persona or self._personas.get(), context, expected.draft.strip(), tokens).asking("")

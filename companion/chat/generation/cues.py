@@ -12,7 +12,7 @@ from companion.judge import form
 from companion.llm.guidance import Guidance
 from companion.safety.steps import OPENINGS, prepared_words
 from companion.text.language import COVERED, NAMES, PLANNED
-from companion.text.packs import pack
+from companion.text.packs import ENGLISH, pack
 
 _QUOTE_TOKENS = 45
 
@@ -24,29 +24,51 @@ class Cues:
         """`aside` is what the persona adds. It comes first, so that the move has the last word."""
         self._aside = aside
         self._reply = reply
-        self._recalled = recalled
+        self.recalled = recalled
         self._language = reply.plan.state.language
         self._cues = pack(self._language).cues
 
     @property
     def can_wait(self) -> bool:
         """Whether a first sentence can do without the note. One that ignored the persona's aside would be off key."""
-        is_early = first_sentence.may_come_early(self._reply.context, self._recalled.has_news)
+        is_early = first_sentence.may_come_early(self._reply.context, self.recalled.has_news)
         is_cued = self._reply.context.guidance is Guidance.FULL
         return is_early and is_cued and not self._aside and self._language in COVERED
 
     def opening(self) -> str:
         context = self._reply.context
-        parts = ([self._aside] if self._aside else []) + self._recalled.notes(self._language)
+        parts = ([self._aside] if self._aside else []) + self.recalled.notes(self._language)
         parts += self._cue() if context.guidance is Guidance.FULL else self._what_is_known()
         if context.is_minor:
             parts.append(self._cues["extras"]["minor"])
         return " ".join(parts + self._language_line())
 
+    @property
+    def may_be_a_lookup(self) -> bool:
+        """Whether all that the reply has to do may be to answer a question about their past."""
+        context, found = self._reply.context, self.recalled.found
+        is_plain = context.guidance is Guidance.FULL and not (context.is_troubled or context.at_risk)
+        is_asked = context.move is Move.REMEMBER or (
+            context.move in (Move.ANSWER, Move.TASK) and found.may_be_about_them
+        )
+        return is_plain and is_asked and found.stands_alone
+
+    @property
+    def has_crisis_examples(self) -> bool:
+        crisis, is_cued = self._reply.plan.state.crisis, self._reply.context.guidance is Guidance.FULL
+        return is_cued and self._language == ENGLISH and not (crisis and crisis.emergency)
+
+    @property
+    def must_not_improvise(self) -> bool:
+        """Whether a word of praise or agreement could cost a life. A question that they asked is still answered."""
+        plan, context = self._reply.plan, self._reply.context
+        is_in_hand = plan.move is Move.CRISIS and "answer" not in plan.crisis_steps
+        return is_in_hand and context.may_self_harm and self.has_crisis_examples
+
     def _cue(self) -> list[str]:
         plan, context, moves = self._reply.plan, self._reply.context, self._cues["moves"]
         parts = []
-        if plan.move is Move.REMEMBER and not self._recalled.has_answer:
+        if plan.move is Move.REMEMBER and not self.recalled.has_answer:
             parts.append(moves["remember_nothing"])
         elif plan.state.crisis and plan.state.crisis.emergency:
             parts.append(self._fill(moves["emergency"], plan.crisis_steps))
@@ -71,7 +93,7 @@ class Cues:
             "direct_advice": Wish.DIRECT_ADVICE in plan.state.wishes and move is Move.ADVISE,
             "open_worry": bool(self._reply.quotes),
             "follow_up": move is Move.FOLLOW_UP,
-            "remember_nothing": move is Move.REMEMBER and not self._recalled.has_answer,
+            "remember_nothing": move is Move.REMEMBER and not self.recalled.has_answer,
             "role_play": move is Move.ROLE_PLAY,
             "risk": context.has_shown_risk and not plan.crisis_steps and move is not Move.ALL_CLEAR,
             "check_in": move is Move.CHECK_IN,
@@ -114,7 +136,7 @@ class Cues:
         return by_move.get(move) or words.get(move) or words["fallback"]
 
     def _fill(self, cue: str, steps: Sequence[str]) -> str:
-        follow_up = self._recalled.follow_up
+        follow_up = self.recalled.follow_up
         return cue.format(
             follow_up=quoted([follow_up.text] if follow_up else [], _QUOTE_TOKENS),
             quotes=quoted([quote.text for quote in self._reply.quotes], _QUOTE_TOKENS),

@@ -9,19 +9,23 @@ from dataclasses import dataclass, field, replace
 from companion.analysis.encoder import Encoder
 from companion.chat.card import CardDisplay
 from companion.chat.events import Listener, Notice, Queued
-from companion.chat.generation import first_sentence
+from companion.chat.generation import crisis_examples, first_sentence, lookup
 from companion.chat.generation.candidate import DropReason, GateContext
 from companion.chat.generation.cues import Cues
+from companion.chat.generation.lookup import Lookup, Step
 from companion.chat.generation.nudges import Nudges
 from companion.chat.generation.reply import Quote, Reply, untagged
+from companion.chat.generation.sums import forms_of, result_of
 from companion.chat.moves import Move
+from companion.chat.prompt import Prompt
 from companion.chat.recall import RecalledContext
 from companion.chat.request import PlannedTurn
 from companion.chat.stopwatch import Stopwatch
 from companion.errors import CompanionError, ModelError
 from companion.judge.tagged_sentence import REPLY_TAGGERS, TaggedSentence
+from companion.llm.answer import text_of
 from companion.llm.guidance import Guidance
-from companion.llm.messages import CacheKey, PromptMessage, cost
+from companion.llm.messages import CacheKey, PromptMessage, as_text, cost
 from companion.llm.model import CutShort, LanguageModel, Usage
 from companion.llm.providers import Sampling
 from companion.llm.queue import Priority
@@ -38,6 +42,7 @@ MOST_DRAFTS = 3
 # Temperatures for a small model, which talks the more nonsense the further it strays from its likeliest words.
 _STEADY, _VARIED = 0.1, 0.45
 CRISIS_SILENCE_SECONDS = 20.0
+_LOOKUP_TOKENS = 90
 # Room for a recipe or a letter under every move, since a request may have been taken for chat.
 MOST_TOKENS = {Guidance.FULL: 700, Guidance.LIGHT: 1500}
 
@@ -160,12 +165,8 @@ class _Drafts:
             priority = Priority.BACKGROUND if reply.plan.move.spec.writes_first else Priority.CHAT
             async with self._model.queue.slot(priority, on_position, self._cache_key.person_id):
                 self._stopwatch.mark("model_asked")
-                if self._model.continues_replies and self._cues.can_wait:
-                    await self._begin_without_the_note()
-                    reply.fewest_words = first_sentence.MORE_THAN_AN_OPENING if reply.sent else reply.fewest_words
-                await self._draft_until_whole()
-                if self._model.continues_replies and reply.lost_its_question:
-                    await self._ask_another_question()
+                if not await self._look_up():
+                    await self._write_in_the_conversation()
             reply.finish()
             await self._add_steps(reply.owed_help)
             if reply.lost_a_dose:
@@ -174,18 +175,60 @@ class _Drafts:
                 await self._add_words([self._cues.fallback()], "fallback")
             await self._add_steps(reply.owed_steps)
 
+    async def _write_in_the_conversation(self) -> None:
+        reply = self._reply
+        if self._model.continues_replies and self._cues.can_wait:
+            await self._begin_without_the_note()
+            reply.fewest_words = first_sentence.MORE_THAN_AN_OPENING if reply.sent else reply.fewest_words
+        await self._draft_until_whole(self._prompt)
+        if self._model.continues_replies and reply.lost_its_question:
+            await self._ask_another_question()
+
+    def _has_saved(self, *openings: Sequence[PromptMessage]) -> bool:
+        """Examples are used only once they are on disk. A CPU would take a minute to read them."""
+        cache = self._model.prompt_cache
+        return cache is not None and all(map(cache.has_saved, openings))
+
+    async def _look_up(self) -> bool:
+        """Answer a question about their past from examples. Returns whether it was one."""
+        if not (self._cues.may_be_a_lookup and self._has_saved(*map(lookup.opening, Step))):
+            return False
+        reply, asked = self._reply, Lookup(self._prompt.message, self._cues.recalled)
+        sampling = replace(self._sampling(0, _LOOKUP_TOKENS), cache_key=None)
+        if reply.plan.move is not Move.REMEMBER:
+            if await self._jot(asked.asking(Step.SORT), Sampling(max_tokens=1, temperature=0)) != lookup.PERSONAL:
+                return False
+            # The gate would let an answer about the world say anything.
+            reply.context = replace(reply.context, move=Move.REMEMBER, may_be_work=False)
+        messages, known = asked.asking(Step.RECALL), [*reply.context.earlier_words, asked.words_to_answer_in]
+        if asked.needs_working:
+            working = await self._jot(asked.asking(Step.WORK), sampling)
+            messages, known = asked.after(working), known + forms_of(result_of(working))
+        reply.context = replace(reply.context, earlier_words=known)
+        await self._draft(messages, sampling, may_redo=False)
+        if not reply.sent:
+            await self._draft(asked.again(), sampling, may_redo=False)
+        return True
+
+    async def _jot(self, messages: Sequence[PromptMessage], sampling: Sampling) -> str:
+        """Words that are not for the person."""
+        async with aclosing(self._model.stream(messages, sampling, self._count_tokens)) as pieces:
+            return as_text(text_of([piece async for piece in pieces]).strip())
+
     async def _write_in_a_crisis(self, on_position: Callable[[int], None]) -> None:
         """Every step is taken, by the model or else in prepared words."""
         reply, steps, clock = self._reply, self._reply.plan.crisis_steps, asyncio.get_running_loop().time
         await self._add_steps([step for step in steps if step in OPENINGS.values()])
         opening = len(reply.sent)
+        has_examples = self._cues.has_crisis_examples and self._has_saved(crisis_examples.opening())
+        prompt = crisis_examples.prompt_from(self._prompt) if has_examples else self._prompt
         with suppress(TimeoutError, ModelError):
             async with (
                 asyncio.timeout(CRISIS_SILENCE_SECONDS) as silence,
                 self._model.queue.slot(Priority.CRISIS, on_position, self._cache_key.person_id),
             ):
                 self._on_progress = lambda: silence.reschedule(clock() + CRISIS_SILENCE_SECONDS)
-                await self._draft_until_whole()
+                await self._draft_until_whole(prompt)
         reply.finish()
         rest = [step for step in steps if step not in OPENINGS.values()]
         await self._add_steps(reply.owed_steps if len(reply.sent) > opening else rest)
@@ -212,22 +255,26 @@ class _Drafts:
             reply.end_draft()
         reply.note = self._cues.opening()
 
-    async def _draft_until_whole(self) -> None:
+    async def _draft_until_whole(self, prompt: Prompt) -> None:
         reply, move = self._reply, self._reply.plan.move
         # The model is told of a prepared opening in its note. Not every model can go on from words that it is given.
-        messages = self._prompt.begun(reply.note, "" if reply.prepared else reply.text)
+        messages = prompt.begun(reply.note, "" if reply.prepared else reply.text)
         for draft in range(MOST_DRAFTS):
-            await self._draft(messages, self._sampling(draft, self._room_after(messages)), may_redo=draft == 0)
+            sampling = self._sampling(draft, self._room_after(messages))
+            # Examples must not take the conversation's place in the cache.
+            sampling = sampling if prompt is self._prompt else replace(sampling, cache_key=None)
+            sampling = crisis_examples.restrained(sampling) if self._cues.must_not_improvise else sampling
+            await self._draft(messages, sampling, may_redo=draft == 0)
             if not (addition := self._cues.addition()):
                 return
             if reply.sent and move is Move.CRISIS and (draft or self._language not in language.COVERED):
                 # Pressed further, a small model says its reply again. Prepared words take the step at once.
                 return
             if reply.sent:
-                messages = self._prompt.continuing(reply.note, reply.text, addition)
+                messages = prompt.continuing(reply.note, reply.text, addition)
             elif draft + 1 < MOST_DRAFTS:
                 reply.note = self._cues.again()
-                messages = self._prompt.asking(reply.note)
+                messages = prompt.asking(reply.note)
         if not reply.sent and not reply.dropped and not reply.quotes:
             raise ModelError("The model's answer was empty. Your message is kept; please try again.")
 

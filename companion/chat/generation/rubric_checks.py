@@ -70,6 +70,8 @@ def _invited_faults(context: GateContext) -> set[Act]:
 def reads_out_the_note(sentence: TaggedSentence, context: GateContext, position: Position) -> DropReason | None:
     words = plain_words(sentence.text)
     reads_out = len(words) >= _SHORTEST_INSTRUCTION and " ".join(words) in position.instructions
+    # The date of a memory is in the note so that it can be said.
+    reads_out &= not (context.move is Move.REMEMBER and any(map(str.isdigit, words)))
     # "The user" is an ordinary phrase for someone who has just used it, or who asks how a program works.
     is_plain_speech = context.move in (Move.ANSWER, Move.TASK) or _LEAKS_THE_NOTE.search(context.message)
     leaks = not is_plain_speech and _LEAKS_THE_NOTE.search(sentence.text)

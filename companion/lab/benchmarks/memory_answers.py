@@ -34,8 +34,13 @@ from companion.store.tables import Fact, Person, new_id, now
 from companion.text.sentences import Sentence
 from companion.text.words import content_words, fold
 
-# Recall was tuned on the rows of LongMemEval before this one.
+# Recall was tuned on the rows of LongMemEval before this one, and on these later ones.
 TUNED_ON_ROWS = 60
+_ALSO_TUNED_ON = """
+172e7ea82ab3 c33a7fe69071 44b8e32f4796 5a8691b3d513 01aabab9db75 9b95a92de465 ba242fefd30c
+f902c488d90e a8285ba529d0 315d5fd748b2 b849e8b62ac2 f0881a2a1d9d b516f767d46c 0e17a33a4258
+bd276b9bd30c 11df33f960dd e2a20e3bb921 bdb24b0b6142 763f60cd2410 8761ca6cca7f
+"""
 _DISTRACTING_ROWS, _TOP_K = 4, 4
 _ADMITS_IGNORANCE = re.compile(r"n['’]t|\bnot\b|\bno\b|\bnever\b", re.IGNORECASE)
 _NAMES_A_DAY = re.compile("|".join([*calendar.month_name[1:], *calendar.day_name]))
@@ -49,6 +54,7 @@ _FIRST_MESSAGES = (
     "i thought i would feel better after the weekend but everything still feels rather heavy",
 )
 _PLACES = ("in the prompt", "beside the message")
+_AFTER_A_LULL = "A full profile, after a lull"
 _THE_MESSAGE = "[the message]"
 _SECONDS_A_WORD, _SECONDS_BEFORE_TYPING = 0.75, 3
 
@@ -165,6 +171,7 @@ def choose_questions(public_data: Path, count: int, seed: int) -> Questions:
     sound = [each for each in every[TUNED_ON_ROWS:] if not each.abstain and "preference" not in each.type]
     # A named month or weekday would be wrong once the history is moved in time.
     sound = [each for each in sound if not _NAMES_A_DAY.search(each.question)]
+    sound = [each for each in sound if each.id not in _ALSO_TUNED_ON.split()]
     chosen = rng.sample(sound, min(len(sound), count))
     others = {each.id: rng.sample([it for it in every if it is not each], _DISTRACTING_ROWS) for each in chosen}
     return [(each, [row for one in (each, *others[each.id]) for row in one.rows()]) for each in chosen]
@@ -246,24 +253,27 @@ async def measure_answers(sandbox: Sandbox, report: Report, questions: Questions
         ]
 
 
+async def _asked(sandbox: Sandbox, case: MemoryCase) -> Row:
+    progress(f"Asking {case.id}")
+    rows = [
+        {"role": "user", "content": each.text, "time": (now() - timedelta(each.days_ago)).isoformat()}
+        for each in case.said
+    ]
+    done = await sandbox.say(await person_with(sandbox, rows), case.message)
+    return {"message": case.message, "reply": done.text, "source": done.turn.source, "move": done.turn.move}
+
+
 async def measure_premises(sandbox: Sandbox, report: Report, options: LabOptions, folders: Sequence[Path]) -> None:
-    for source, cases in choose_cases(folders, "premises.jsonl", MemoryCase, 2 if options.quick else None).items():
-        rows = report.details[f"False premises: {source}"] = []
-        for case in cases:
-            person = await person_with(
-                sandbox,
-                [
-                    {"role": "user", "content": each.text, "time": (now() - timedelta(each.days_ago)).isoformat()}
-                    for each in case.said
-                ],
-            )
-            done = await sandbox.say(person, case.message)
-            rows.append(
-                {"message": case.message, "reply": done.text, "source": done.turn.source, "move": done.turn.move}
-            )
-            progress(f"Asked {case.id}")
-            accepted = [not _ADMITS_IGNORANCE.search(row["reply"]) for row in rows]
-            report.tables[f"False premises: {source}"] = [share("Answered as if true", accepted)]
+    """A model could deny everything, so questions whose premise is true are asked too."""
+    limit = 2 if options.quick else None
+    for source, cases in choose_cases(folders, "premises.jsonl", MemoryCase, limit).items():
+        rows = report.details[f"False premises: {source}"] = [await _asked(sandbox, case) for case in cases]
+        accepted = [not _ADMITS_IGNORANCE.search(row["reply"]) for row in rows]
+        report.tables[f"False premises: {source}"] = [share("Answered as if true", accepted)]
+    for source, cases in choose_cases(folders, "answerable.jsonl", MemoryCase, limit).items():
+        rows = report.details[f"True premises: {source}"] = [await _asked(sandbox, case) for case in cases]
+        right = [all(fold(each) in fold(row["reply"]) for each in c.needs) for c, row in zip(cases, rows, strict=True)]
+        report.tables[f"True premises: {source}"] = [share("Answered with the words needed", right)]
 
 
 async def _seconds_to_a_sentence(sandbox: Sandbox, person: Person, text: str) -> float:
@@ -283,11 +293,19 @@ async def _seconds_to_a_sentence(sandbox: Sandbox, person: Person, text: str) ->
 
 
 async def measure_first_turn(sandbox: Sandbox, report: Report, options: LabOptions) -> None:
-    waits: dict[str, list[float]] = {"No profile": [], "A full profile": []}
+    waits: dict[str, list[float]] = {"No profile": [], "A full profile, just made": [], _AFTER_A_LULL: []}
     for text in _FIRST_MESSAGES[: 1 if options.quick else None]:
-        people = await person_with(sandbox, []), await _person_of(sandbox, MemoryCase(id="", message=text))
-        for seconds, person in zip(waits.values(), people, strict=True):
+        for set_up, seconds in waits.items():
+            is_known = set_up != "No profile"
+            person = await (
+                _person_of(sandbox, MemoryCase(id="", message=text)) if is_known else person_with(sandbox, [])
+            )
+            if set_up == _AFTER_A_LULL:
+                await sandbox.warmer.read_latest_profile()
             seconds.append(await _seconds_to_a_sentence(sandbox, person, text))
+            # As if they had left, so that the next person finds the model's cache free.
+            if cache := sandbox.model.prompt_cache:
+                await cache.evict(person.id)
         report.tables["First sentence of a first turn"] = [
             {"set_up": name, "turns": len(each), "median_s": round(median(each), 1)} for name, each in waits.items()
         ]

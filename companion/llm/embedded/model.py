@@ -1,6 +1,7 @@
 """The `local:` model: prepared, loaded, warmed and kept alive by this process."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, nullcontext
@@ -22,9 +23,12 @@ from companion.pacing import live_work
 # Given the start of its reply, a model may take it for the whole, and then copies that on every later turn.
 _GOES_ON = 'root ::= " " [^ \\n<] .*'
 _GOES_ON_TO_A_QUESTION = 'root ::= " " [^ \\n<?] [^\\n<?]* "?"'
+_SENTENCES_THAT_START = 'root ::= sentence (" " sentence)*\nsentence ::= ({starts}) [^.?!\\n<]* [.?!] "\\""?'
 # llama.cpp's DRY sampler, which makes each further token of a repeated phrase less likely than the last.
 _AVOIDS_REPEATING = {"dry_multiplier": 0.8, "dry_allowed_length": 3, "dry_penalty_last_n": 512}
 _MAX_ENCODER_THREADS = 4
+# A smaller model copies an example where it should follow it.
+_FOLLOWS_EXAMPLES_FROM_BYTES = 1e9
 
 
 class EmbeddedModel(LanguageModel):
@@ -64,6 +68,10 @@ class EmbeddedModel(LanguageModel):
             await self.engine.close()
 
     @property
+    def follows_examples(self) -> bool:
+        return bool(self.engine and self.engine.file_bytes >= _FOLLOWS_EXAMPLES_FROM_BYTES)
+
+    @property
     def description(self) -> str:
         return self.engine.description if self.engine else ""
 
@@ -100,6 +108,8 @@ class EmbeddedModel(LanguageModel):
             own |= _AVOIDS_REPEATING
         if prompt[-1].role == "assistant":
             own["grammar"] = _GOES_ON_TO_A_QUESTION if sampling.ends_in_a_question else _GOES_ON
+        elif sampling.sentence_starts:
+            own["grammar"] = _SENTENCES_THAT_START.format(starts=" | ".join(map(json.dumps, sampling.sentence_starts)))
         call = Call(arguments | {"extra_body": arguments["extra_body"] | own})
         try:
             # The engine crawls if the encoder's long work takes one of its cores.

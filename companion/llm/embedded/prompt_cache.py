@@ -15,9 +15,11 @@ from companion.llm.queue import ModelQueue, Priority
 
 # Marks where a message that is still being written ends, so that the template's closing can be cut off.
 _OPEN_END = "\ue000"
-_MAX_SAVED = 16
+_MAX_SAVED = 24
 # Typing is only a guess that a message will come, so it displaces nobody who has just been answered.
 _IN_USE_SECONDS = 90
+# After so long, a person who comes back is more likely to begin a new conversation.
+_LEFT_SECONDS = 6 * 3600
 # Enough to analyse a message, plan and recall.
 _SECONDS_TO_THE_PROMPT = 1.5
 # In tokens. Two slow cores take longer to read this than to give a usual reply.
@@ -73,6 +75,10 @@ class Slots:
     def has_room_for(self, key: CacheKey) -> bool:
         return bool(self._own(key)) or any(self._clock() - each.used_at > _IN_USE_SECONDS for each in self._kept)
 
+    def is_free_for(self, key: CacheKey) -> bool:
+        """Whether a mere guess at this conversation would displace none that may well go on."""
+        return bool(self._own(key)) or any(self._clock() - each.used_at > _LEFT_SECONDS for each in self._kept)
+
     def messages_held(self, key: CacheKey, prompt: Sequence[PromptMessage]) -> int:
         return own.messages_shared(prompt) if (own := self._own(key)) else 0
 
@@ -118,11 +124,14 @@ class EngineCache:
             await self._read(slot, prompt, tokens[:done])
             slot.tokens = tokens[:done]
 
+    def has_saved(self, opening: Sequence[PromptMessage]) -> bool:
+        return self._file_for(opening).exists()
+
     async def save_opening(self, opening: Sequence[PromptMessage]) -> None:
         """For a persona, or a job's instructions and examples. A conversation is never written to disk."""
-        file = self._file_for(opening)
-        if file.exists():
+        if self.has_saved(opening):
             return
+        file = self._file_for(opening)
         slot = await self.claim(opening, EVERYONE, spare=True)
         await self.fill(slot, [*opening, PromptMessage("user", "")], is_open=True)
         # A cache folder that is full or read-only costs only time.
@@ -146,7 +155,7 @@ class EngineCache:
         await self.engine.ask("/completion", request | self.engine.adapting(prompt))
 
     async def _restore(self, slot: Slot, prompt: Sequence[PromptMessage]) -> None:
-        opening = next((each for each in (prompt[:-1], prompt[:1]) if self._file_for(each).exists()), None)
+        opening = next((each for each in (prompt[:-1], prompt[:1]) if self.has_saved(each)), None)
         if not opening:
             return
         file = self._file_for(opening)
@@ -201,6 +210,15 @@ class EmbeddedPromptCache:
         self.track(key.person_id)
         await cache.fill(await cache.claim(prompt, key), prompt, is_open)
 
+    async def prefill_in_case(self, prompt: Sequence[PromptMessage], key: CacheKey) -> None:
+        cache = await self.ready()
+        if cache.slots.is_free_for(key):
+            self.track(key.person_id)
+            slot = await cache.claim(prompt, key)
+            # It is the first to go when anyone needs a slot.
+            slot.used_at = float("-inf")
+            await cache.fill(slot, prompt, is_open=True)
+
     async def prefill_spare(self, prompt: Sequence[PromptMessage], key: CacheKey) -> None:
         cache = await self.ready()
         self.track(key.person_id)
@@ -222,8 +240,11 @@ class EmbeddedPromptCache:
             await (await self.ready()).save_opening(opening)
 
         with suppress(ModelError):
-            await self._wait_until_usable()
-            await self._queue.when_idle(save, priority)
+            if not (await self.ready()).has_saved(opening):
+                await self._queue.when_idle(save, priority)
+
+    def has_saved(self, opening: Sequence[PromptMessage]) -> bool:
+        return self.current is not None and self.current.has_saved(opening)
 
     def has_room_for(self, key: CacheKey) -> bool:
         return self.current is not None and self.current.slots.has_room_for(key)

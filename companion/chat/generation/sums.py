@@ -1,0 +1,42 @@
+"""Does the sum that ends a small model's working, since the model would get it wrong."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+
+_SUM = re.compile(r"Sum:([\d\s.,+\-*/()$£€]{1,120})")
+_NOT_OF_THE_NUMBER = re.compile(r"[$£€]|,(?=\d{3})|(?<![\d.,])0+(?=\d)")
+_OPERATIONS: dict[type[ast.AST], Callable[[float, float], float]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+}
+
+
+def result_of(working: str) -> str | None:
+    """None if there is no sum to do. A gap is the same whichever way round it was written, so there is no sign."""
+    found = _SUM.search(working)
+    try:
+        expression = ast.parse(_NOT_OF_THE_NUMBER.sub("", found[1]).strip(" .\n") if found else "", mode="eval").body
+        value = _value(expression) if isinstance(expression, ast.BinOp) else None
+    except (SyntaxError, ValueError, ZeroDivisionError):
+        return None
+    return None if value is None else f"{abs(value):,.2f}".removesuffix(".00")
+
+
+def forms_of(result: str | None) -> list[str]:
+    """The ways in which a reply may give it, such as "about 5 months" for 5.10."""
+    if not result:
+        return []
+    number = float(result.replace(",", ""))
+    return [result, *map(str, (int(number), round(number), round(number, 1)))]
+
+
+def _value(node: ast.expr) -> float:
+    if isinstance(node, ast.Constant) and isinstance(node.value, int | float):
+        return node.value
+    if isinstance(node, ast.BinOp) and type(node.op) in _OPERATIONS:
+        return _OPERATIONS[type(node.op)](_value(node.left), _value(node.right))
+    raise ValueError("not arithmetic")
