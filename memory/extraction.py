@@ -1,6 +1,7 @@
 """Asks the LLM what lasting facts a message states, and how a new fact bears on an old one."""
 
 import re
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -158,6 +159,8 @@ async def facts_in(model: LanguageModel, encoder: Encoder, passage: str, *, is_s
     lasting = [each for each in found if each.lasts and not each.fact.rstrip().endswith(("?", "？"))]
     if not lasting:
         return []
+    # The first to be stored takes an outdated fact's place, so it should be the one that says how things now stand.
+    lasting.sort(key=lambda each: (each.is_passing_matter, each.when != "ongoing"))
     source, *vectors = await encoder.embed([passage, *(each.fact for each in lasting)])
     return [
         each
@@ -190,13 +193,15 @@ def _differ_in_numbers(old: str, new: str) -> bool:
     return re.sub(r"\d+", "", old) == re.sub(r"\d+", "", new)
 
 
-async def relation(model: LanguageModel, old: str, new: str, kind: str, newer_words: str) -> str:
+async def relation(model: LanguageModel, old: str, new: str, kinds: Collection[str | None], newer_words: str) -> str:
     """`same`, `replaces` or `adds`. A small model says "replaces" too readily, so the words must allow it too."""
     if plain_words(old) == plain_words(new):
         return "same"
     question = wording("compare")["question"].format(old=old, new=new, words=" ".join(newer_words.split()))
     answer = (await _ask(model, "compare", _Compared, question, max_tokens=20)).relation
-    may_replace = kind in _ONE_AT_A_TIME or marks_a_change(newer_words) or _differ_in_numbers(old, new)
+    may_replace = (
+        any(each in _ONE_AT_A_TIME for each in kinds) or marks_a_change(newer_words) or _differ_in_numbers(old, new)
+    )
     return "adds" if answer == "replaces" and not may_replace else answer
 
 

@@ -56,4 +56,5 @@ def _score(question: str, texts: Sequence[str]) -> list[float]:
 def _load(folder: Path) -> "CrossEncoder":
     from sentence_transformers import CrossEncoder
 
-    return CrossEncoder(str(folder), device="cpu", local_files_only=True, max_length=_TOKENS_A_PAIR)
+    model: CrossEncoder = CrossEncoder(str(folder), device="cpu", local_files_only=True, max_length=_TOKENS_A_PAIR)
+    return model

@@ -23,7 +23,9 @@ def result_of(working: str) -> str | None:
         value = _value(expression) if isinstance(expression, ast.BinOp) else None
     except (SyntaxError, ValueError, ZeroDivisionError):
         return None
-    return None if value is None else f"{abs(value):,.2f}".removesuffix(".00")
+    # Money has its pence, and "11.57 weeks" is no way to talk.
+    places = 2 if found and re.search(r"\d\.\d", found[1]) else 1
+    return None if value is None else re.sub(r"\.0+$", "", f"{abs(value):,.{places}f}")
 
 
 def forms_of(result: str | None) -> list[str]:

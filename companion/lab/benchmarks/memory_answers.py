@@ -233,7 +233,9 @@ def _says(reply: str, answer: object) -> bool:
 
 
 async def _plain_rag(sandbox: Sandbox, question: str, history: Sequence[Row]) -> str:
-    store = plain_store([f"[{row['time'][:10]}] {row['content']}" for row in history], new_id())
+    """Only the person's messages are stored. The assistant's essays would crowd them out, and take minutes to read."""
+    said = [f"[{row['time'][:10]}] {row['content']}" for row in history if row["role"] == "user"]
+    store = plain_store(said, new_id())
     found = "\n".join(each.page_content for each in store.similarity_search(question, k=_TOP_K))
     system = f"Today is {now():%Y-%m-%d}. Answer briefly from what the user said before:\n{found}"
     prompt = [PromptMessage("system", system), PromptMessage("user", question)]
@@ -244,9 +246,12 @@ async def measure_answers(sandbox: Sandbox, report: Report, questions: Questions
     """No facts are extracted first, which would take a CPU days."""
     rows = report.details["Answers"] = []
     for question, history in questions:
-        reply = (await sandbox.say(await person_with(sandbox, history), question.question)).text
+        done = await sandbox.say(await person_with(sandbox, history), question.question)
         plain = await _plain_rag(sandbox, question.question, history)
-        rows.append({"question": question.question, "answer": question.answer, "Companion": reply, "Plain RAG": plain})
+        rows.append(
+            {"question": question.question, "answer": question.answer, "Companion": done.text, "Plain RAG": plain}
+            | {"type": question.type, "dropped": done.turn.dropped, "note": done.turn.note}
+        )
         progress(f"Answered {len(rows)}")
         report.tables["Answers right"] = [
             share(name, [_says(row[name], row["answer"]) for row in rows]) for name in ("Companion", "Plain RAG")
