@@ -1,7 +1,6 @@
 """Asks the LLM what lasting facts a message states, and how a new fact bears on an old one."""
 
 import re
-from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -11,6 +10,8 @@ from companion.analysis.questions import AssertionsAndQuestions, divide
 from companion.llm.messages import PromptMessage, as_text, with_examples
 from companion.llm.model import LanguageModel, Schema
 from companion.llm.queue import Priority
+from companion.memory.telling import telling_words, words_of
+from companion.store.tables import Fact
 from companion.text import language
 from companion.text.packs import pattern, word_list
 from companion.text.prompt_files import load_prompt
@@ -193,16 +194,28 @@ def _differ_in_numbers(old: str, new: str) -> bool:
     return re.sub(r"\d+", "", old) == re.sub(r"\d+", "", new)
 
 
-async def relation(model: LanguageModel, old: str, new: str, kinds: Collection[str | None], newer_words: str) -> str:
-    """`same`, `replaces` or `adds`. A small model says "replaces" too readily, so the words must allow it too."""
-    if plain_words(old) == plain_words(new):
+async def relation(model: LanguageModel, old: Fact, new: Fact, newer_words: str) -> str:
+    """`same`, `replaces` or `adds`. The first two lose a fact if the model is wrong, so the words must allow them too."""
+    if plain_words(old.text) == plain_words(new.text):
         return "same"
-    question = wording("compare")["question"].format(old=old, new=new, words=" ".join(newer_words.split()))
+    question = wording("compare")["question"].format(old=old.text, new=new.text, words=" ".join(newer_words.split()))
     answer = (await _ask(model, "compare", _Compared, question, max_tokens=20)).relation
-    may_replace = (
-        any(each in _ONE_AT_A_TIME for each in kinds) or marks_a_change(newer_words) or _differ_in_numbers(old, new)
-    )
-    return "adds" if answer == "replaces" and not may_replace else answer
+    is_allowed = _may_repeat(old, new) if answer == "same" else _may_replace(old, new, newer_words)
+    return answer if is_allowed else "adds"
+
+
+def _may_repeat(old: Fact, new: Fact) -> bool:
+    """Either may be the one that is dropped. Of health, even an everyday word such as "eggs" may be the point."""
+    one, other = words_of(old.text), words_of(new.text)
+    telling = one | other if "health" in (old.kind, new.kind) else telling_words(f"{old.text} {new.text}")
+    return bool(one & other) and telling.isdisjoint(one ^ other)
+
+
+def _may_replace(old: Fact, new: Fact, newer_words: str) -> bool:
+    if old.kind == "health" != new.kind and words_of(old.text).isdisjoint(words_of(f"{new.text} {newer_words}")):
+        return False
+    is_single = old.kind in _ONE_AT_A_TIME or new.kind in _ONE_AT_A_TIME
+    return is_single or marks_a_change(newer_words) or _differ_in_numbers(old.text, new.text)
 
 
 def may_share_a_subject(one: str, other: str) -> bool:

@@ -237,9 +237,7 @@ class FactExtractor:
         for old in await self._nearest(fact, fact.text, siblings, floor):
             is_older = _is_older(fact, old)
             first, second = (fact, old) if is_older else (old, fact)
-            relation = await extraction.relation(
-                self._model, first.text, second.text, (stated.kind, old.kind), old.text if is_older else passage
-            )
+            relation = await extraction.relation(self._model, first, second, old.text if is_older else passage)
             if relation == "same" and fact.event_date in (old.event_date, None):
                 return _FactRelation(repeats=old.id)
             is_alike = (old.subject == "self") == (fact.subject == "self")

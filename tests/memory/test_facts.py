@@ -268,3 +268,18 @@ def test_a_move_that_a_small_model_takes_for_a_passing_matter_is_kept_for_as_lon
     assert statuses(sam) == {"User lives in Leeds.": "superseded", moved: "current"}
     ends = server.run(server.services.database.read(lambda session: session.exec(select(Fact.matters_until)).all()))
     assert ends == [None, None]
+
+
+@pytest.mark.parametrize("relation", ["same", "replaces"])
+def test_an_allergy_is_not_lost_to_a_model_that_misjudges_how_two_facts_relate(sam, model, relation):
+    facts = {
+        "i'm allergic to eggs": ("User is allergic to eggs.", "health"),
+        "i love omelettes, not that it matters now": ("User loves omelettes.", "taste"),
+        "i'm allergic to sesame": ("User is allergic to sesame.", "health"),
+    }
+    extracts(model, facts, relation)
+    for message in facts:
+        remember(sam, message)
+    assert {"User is allergic to eggs.", "User is allergic to sesame."} <= {
+        text for text, status in statuses(sam).items() if status == "current"
+    }
