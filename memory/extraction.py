@@ -26,8 +26,8 @@ _ONE_AT_A_TIME = ("home", "work", "relationship")
 
 _QUESTION_CHARACTERS = 120
 _SHARE_SUPPORTED = 1 / 3
-# It takes more to discard a fact than to file it differently.
-_RELABELS_AT, _DISCARDS_AT = 0.7, 0.8
+# A discarded fact's message can still be recalled, but only a fact warns against the wrong dinner.
+_RELABELS_AT, _DISCARDS_AT, _DISCARDS_OF_HEALTH_AT = 0.7, 0.6, 0.95
 _LASTING = ("weeks", "years")
 
 _MARKS_A_CHANGE = pattern("{facts.change:whole}", re.IGNORECASE)
@@ -135,8 +135,11 @@ async def _is_asserted(encoder: Encoder, fact: str, divided: AssertionsAndQuesti
 
 def _relabelled(stated: Stated, tagged: Tagged) -> Stated:
     """A small model words a fact well, but files a nurse's job under health, and a game's score under years."""
+    is_of_health = stated.kind == "health" and stated.matters_for == "years"
     # Only the model has read the message, and so knows a wish from a fact.
-    if stated.kind == "passing" or tagged.chance("worth", "none") >= _DISCARDS_AT:
+    if stated.kind == "passing" or tagged.chance("worth", "none") >= (
+        _DISCARDS_OF_HEALTH_AT if is_of_health else _DISCARDS_AT
+    ):
         return stated.model_copy(update={"kind": "passing"})
     kind = tagged.best("fact_kind")
     sure = {"kind": kind} if tagged.chance("fact_kind", kind) >= _RELABELS_AT else {}
@@ -195,7 +198,7 @@ def _differ_in_numbers(old: str, new: str) -> bool:
 
 
 async def relation(model: LanguageModel, old: Fact, new: Fact, newer_words: str) -> str:
-    """`same`, `replaces` or `adds`. The first two lose a fact if the model is wrong, so the words must allow them too."""
+    """`same`, `replaces` or `adds`. A wrong answer can lose a fact, so the words must allow it too."""
     if plain_words(old.text) == plain_words(new.text):
         return "same"
     question = wording("compare")["question"].format(old=old.text, new=new.text, words=" ".join(newer_words.split()))

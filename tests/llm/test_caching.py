@@ -11,7 +11,7 @@ from companion.llm.providers import Sampling
 from companion.llm.queue import Priority
 from companion.store.tables import Turn
 from tests.llm.common import SMALL_MODEL
-from tests.support.history import remember
+from tests.support.history import add_fact, remember
 from tests.support.server import RunningServer, wait_until
 
 STORY = "My neighbour Quillfeather keeps bees on the roof, and last week they swarmed all over my washing."
@@ -25,6 +25,7 @@ def server(encoder, small_gguf, tmp_path_factory):
         cache = tmp_path_factory.mktemp("cache")
         patch.setattr("companion.llm.embedded.engine.model_cache", lambda: cache / "models")
         patch.setattr("companion.chat.background.warming._PERSONAS_READ_AT_THE_START", 0)
+        patch.setattr("companion.chat.background.warming._SECONDS_BETWEEN_IDLE_READS", 3600)
         settings = {"model": f"local:{SMALL_MODEL}", "warm_conversations": 2}
         running = RunningServer(encoder, data=tmp_path_factory.mktemp("data"), **settings).start()
         yield running
@@ -224,3 +225,17 @@ def test_jobs_that_take_turns_do_not_read_their_examples_again(server):
     finally:
         for file in set(model.engine.saved_prompts.iterdir()) - before:
             file.unlink()
+
+
+def test_a_profile_is_read_before_its_owner_comes_unless_that_would_displace_a_conversation(server, monkeypatch):
+    ivy, warmer = server.visitor("ivy"), server.services.warmer
+    add_fact(ivy, "My ferret is called Thistledown.")
+    for name in ("jon", "kit"):
+        usage_of(server, [*opening(server), PromptMessage("user", "Hello")], CacheKey(name, "1"))
+
+    server.run(warmer.read_latest_profile())
+    assert not has_read(server, "Thistledown")
+
+    monkeypatch.setattr("companion.llm.embedded.prompt_cache._LEFT_SECONDS", 0)
+    server.run(warmer.read_latest_profile())
+    assert has_read(server, "Thistledown")

@@ -320,7 +320,7 @@ MATTERS = {
     "My sister is called Ana": ("User's sister is called Ana.", "What is my sister called?"),
     SURGERY: ("User's mum needs heart surgery.", "What operation does Mum need?"),
     "My dog is called Biscuit": ("User's dog is called Biscuit.", "What is my dog called?"),
-    "My sister's dog bit the postman": ("User's sister's dog bit the postman.", "Who bit the postman?"),
+    "My sister's dog is a blind poodle": ("User's sister's dog is a blind poodle.", "Who has a blind poodle?"),
     "I am diabetic": ("User is diabetic.", "Am I diabetic?"),
     "My neighbour's cat is diabetic": ("User's neighbour's cat is diabetic.", "What is wrong with my neighbour's cat?"),
     "I work nights at the hospital": ("User works nights at the hospital.", "Where do I work?"),

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _PERSONAS_READ_AT_THE_START = 8
 _MOST_EXPECTED = 64
-_SECONDS_BETWEEN_PROFILES = 30
+_SECONDS_BETWEEN_IDLE_READS = 30
 # Background work that started between two words would only be in the way of the next.
 _PAUSE_IN_TYPING_SECONDS = 3
 
@@ -104,7 +104,7 @@ class CacheWarmer:
             if self._model.prompt_cache:
                 group.create_task(self._read_listed_personas())
                 group.create_task(self._read_drafts())
-                group.create_task(self._keep_a_profile_read())
+                group.create_task(self._read_while_idle())
 
     async def save_examples(self) -> None:
         await self._model.wait_until_usable()
@@ -123,12 +123,14 @@ class CacheWarmer:
 
         await self._model.queue.when_idle(read)
 
-    async def _keep_a_profile_read(self) -> None:
+    async def _read_while_idle(self) -> None:
         while True:
-            await asyncio.sleep(_SECONDS_BETWEEN_PROFILES)
+            await asyncio.sleep(_SECONDS_BETWEEN_IDLE_READS)
             # Someone who is typing has their own draft read.
             if self._model.queue.is_unused and not self._expected:
                 with _as_a_hint():
+                    # Newer files can push them off the disk.
+                    await self.save_examples()
                     await self.read_latest_profile()
 
     async def _read_chosen_personas(self) -> None:
@@ -170,6 +172,9 @@ class CacheWarmer:
 
     async def _prompt_of(self, expected: _Expected) -> list[PromptMessage]:
         key, named, tokens = expected.cache_key, expected.persona, self._model.context_tokens
+        if cache := self._model.prompt_cache:
+            # Before their words are loaded, so that an erasure meanwhile reaches the cache.
+            cache.track(key.person_id)
         context = await self._database.read(load_for_prompt, key.person_id, key.conversation_id, tokens)
         persona = named if isinstance(named, Persona) else self._personas.find(named or context.persona)
         return prompt_for(persona or self._personas.get(), context, expected.draft.strip(), tokens).asking("")
