@@ -30,6 +30,8 @@ from companion.text.words import content_words, names_in, owned_in
 _RELEVANT, _RELEVANT_TO_A_QUESTION, _RELEVANT_WHEN_ASKED = 0.62, 0.4, 0.3
 # An answer can need several memories, such as the two dates of "how long between".
 _BEHIND_THE_BEST, _BEHIND_THE_BEST_WHEN_ASKED = 0.3, 0.5
+# A score, not a relevance.
+_ANSWERS_IT = 0.45
 _HITS, _TRIES_A_MEMORY = 30, 3
 _POINTS_BACK = pattern("{recall.points_back:whole}", re.IGNORECASE)
 _FIRST_PERSON = pattern("{recall.first_person:whole}", re.IGNORECASE)
@@ -79,6 +81,8 @@ class Recollection:
 
     memories: list[Memory] = field(default_factory=list)
     recaps: list[Recap] = field(default_factory=list)
+    # The companion's earlier replies, when they ask what it said. These may be guesses, so they are kept apart.
+    replies: list[Memory] = field(default_factory=list)
     # Facts that limit what is good to suggest, such as an allergy when the talk is of dinner.
     limits: list[Fact] = field(default_factory=list)
     # They asked about the past, so each memory needs its date.
@@ -176,9 +180,8 @@ class Recall:
             return await self._said_in(occasion, periods, budget, [])
         if is_asking or asked_of == "last_time":
             return await self._answering(occasion, periods, budget, _RELEVANT_WHEN_ASKED)
-        if may_ask and (
-            is_framed or _FIRST_PERSON.search(text) or await self._database.read(_names_one_of_theirs, occasion)
-        ):
+        is_of_us = is_framed or _FIRST_PERSON.search(text) or Query(text).role == "assistant"
+        if may_ask and (is_of_us or await self._database.read(_names_one_of_theirs, occasion)):
             # "How many bikes do I own?" may or may not be meant for memory, so no word of it is said to be missing.
             found = await self._answering(occasion, [], budget, _RELEVANT_TO_A_QUESTION)
             return replace(found, untold=[], may_be_about_them=True)
@@ -190,9 +193,10 @@ class Recall:
     ) -> Recollection:
         question, count = _FRAMING.sub("", occasion.text).strip() or occasion.text, budget.memories_when_asked
         memories = await self._matching(occasion, question, floor, occasion.in_prompt, budget, count, periods)
+        replies = await self._our_replies(occasion, budget)
         # A thing is told on its day or after it.
         of_then = [each for each in memories if periods and each.said_on and each.said_on >= periods[0].first]
-        if periods and len(of_then) < count / 2:
+        if periods and not replies and len(of_then) < count / 2:
             of_the_time = await self._said_in(occasion, periods, budget, of_then)
             if not of_the_time.silent or not memories:
                 return of_the_time
@@ -200,8 +204,24 @@ class Recall:
         stands_alone = _can_rerank(occasion) and not _needs_the_conversation(occasion, question)
         here = await evidence.said_here(question, occasion.said_here) if stands_alone else []
         known = " ".join([*(each.words for each in memories), *occasion.said_here])
-        untold = await self._database.read(_never_used, occasion, question, known) if memories else []
-        return Recollection(memories, was_asked=True, untold=untold, stands_alone=stands_alone, said_here=here)
+        untold = await self._database.read(_never_used, occasion, question, known) if memories and not replies else []
+        found = Recollection(memories, replies=replies, was_asked=True, untold=untold)
+        return replace(found, stands_alone=stands_alone, said_here=here)
+
+    async def _our_replies(self, occasion: Occasion, budget: MemoryBudget) -> list[Memory]:
+        """For "what was that film you recommended?". The reply may name only the film, so its neighbours count."""
+        person, text, vector = occasion.person, occasion.text, occasion.vector
+        if Query(text).role != "assistant" or not _subject_of(text):
+            return []
+        hits = await self._search.ranked(person, text, _HITS, "message", vector, "assistant")
+        floor = max([_ANSWERS_IT, *(hit.score - _BEHIND_THE_BEST for hit in hits)])
+        near = [hit.found for hit in hits if hit.score >= floor and isinstance(hit.found, Message)]
+        chosen = [each for each in near if each.reply_to not in occasion.in_prompt][: budget.memories]
+        replies = []
+        for each in chosen:
+            words = await asserted_in(self._encoder, each, budget.tokens_when_asked // len(chosen), text, vector)
+            replies += [memory_of(each, person, words)] if words else []
+        return sorted(replies, key=_in_order)
 
     async def _kind_of_question(self, text: str) -> str | None:
         if count_words(text) > _SHORT_MESSAGE:

@@ -34,7 +34,7 @@ from companion.text.packs import pack
 
 log = logging.getLogger(__name__)
 
-_MEMORY_TOKENS, _EVIDENCE_TOKENS = 130, 260
+_MEMORY_TOKENS, _EVIDENCE_TOKENS, _REPLY_TOKENS = 130, 260, 1200
 _NEWS_A_TURN = 4
 _EXCHANGES_SEARCHED = 20
 
@@ -68,7 +68,8 @@ class RecalledContext:
     def sources(self) -> list[Message | Fact]:
         """What is quoted."""
         followed = [each.source for each in (self.follow_up, self.just_asked) if each]
-        return [*(each.source for each in self.memories), *self.found.limits, *self.news, *self.outdated, *followed]
+        recalled = [each.source for each in (*self.memories, *self.found.replies)]
+        return [*recalled, *self.found.limits, *self.news, *self.outdated, *followed]
 
     @property
     def summarised(self) -> list[Message]:
@@ -88,7 +89,8 @@ class RecalledContext:
     @property
     def has_answer(self) -> bool:
         """Whether there is anything to answer a question about the past from."""
-        return bool(self.memories or self.found.recaps or self.found.silent or self.found.asks_the_date)
+        found = self.found
+        return bool(found.memories or found.replies or found.recaps or found.silent or found.asks_the_date)
 
     @property
     def known_words(self) -> list[str]:
@@ -133,7 +135,7 @@ class RecalledContext:
             (extras["memories"], "" if dated else memories(current)),
         )
         parts += [wording.format(quotes=quotes) for wording, quotes in quotations if quotes]
-        parts += [words["told_on"], *dated] if dated else []
+        parts += [words["told_on"]] * bool(dated and found.memories) + dated
         parts += (
             [words["untold"].format(quotes=quoted(found.untold, _MEMORY_TOKENS)), words["say_so"]]
             if found.untold
@@ -158,6 +160,9 @@ class RecalledContext:
             else:
                 when = from_today(day, self.today, language, in_days=True)
                 parts.append(words["recap"].format(day=day_in_words(day, language), when=when, quotes=quotes))
+        for reply in found.replies:
+            when = from_today(reply.said_on, self.today, language) if reply.said_on else words["earlier"]
+            parts.append(words["we_said"].format(when=when, quotes=quoted([reply.words], _REPLY_TOKENS)))
         return parts
 
 

@@ -169,6 +169,11 @@ def statements_of(session: Session, fact: Fact) -> tuple[list[Fact], list[Messag
     return facts, list({each.id: each for each in messages}.values())
 
 
+def _turns() -> Any:
+    asked = aliased(Message)
+    return select(Turn.conversation_id, asked.number, Turn.reply_id).join(asked, col(Turn.message_id) == asked.id)
+
+
 class Tracer:
     """Follows messages and facts through later replies. `chosen` is an SQL condition on the messages that go."""
 
@@ -185,31 +190,43 @@ class Tracer:
     def trace(self, *, in_their_conversations: bool = True, wording: str | None = None) -> Reach:
         """With a `wording`, only that is looked for, wherever any of the messages and facts was seen."""
         asking = select(Message).where(Message.person_id == self._owner, col(Message.forget_offer).is_not(None))
-        self._reach.requests = [
+        requests = [
             each
             for each in self._session.exec(asking)
             if each.id not in self._going and self._going.intersection(each.forget_offer or ())
         ]
-        self._going.update(each.id for each in self._reach.requests)
-        exposures: dict[str, list[_Exposure]] = defaultdict(list)
-        for conversation_id, exposure in self._exposures(in_their_conversations):
-            exposures[conversation_id].append(exposure._replace(text=wording or exposure.text))
-        for conversation_id, each in exposures.items():
-            self._follow(conversation_id, sorted(each, key=lambda exposure: exposure.number))
-        self._reach.conversations = set(exposures)
+        self._going.update(each.id for each in requests)
+        answering = col(Message.reply_to).in_(select(Message.id).where(self._chosen))
+        new, found = {*self._exposures(in_their_conversations), *self._quoting(answering)}, set[tuple[str, _Exposure]]()
+        self._reach = Reach(requests=requests)
+        while new:
+            found |= new
+            exposures: dict[str, list[_Exposure]] = defaultdict(list)
+            for conversation_id, exposure in sorted(found, key=lambda each: (each[1].number, each[1].text)):
+                exposures[conversation_id].append(exposure._replace(text=wording or exposure.text))
+            self._reach = Reach(requests=requests, conversations=set(exposures))
+            for conversation_id, each in exposures.items():
+                self._follow(conversation_id, each)
+            # An echo may itself have been recalled, when they asked what the companion had said.
+            new = {*self._quoting(col(Message.id).in_([each.id for each in self._reach.echoes]))} - found
         return self._reach
 
+    def _recalling(self, query: Any) -> Iterator[tuple[str, _Exposure]]:
+        for conversation_id, number, reply_id, text in self._session.execute(query):
+            if reply_id not in self._going:
+                yield conversation_id, _Exposure(number, text, reply_id)
+
+    def _quoting(self, messages: Any) -> Iterator[tuple[str, _Exposure]]:
+        quoted = _turns().join(Quotation, col(Quotation.turn_id) == Turn.id)
+        quoted = quoted.join(Message, col(Message.id) == Quotation.message_id).where(messages)
+        return self._recalling(quoted.add_columns(col(Message.text)))
+
     def _exposures(self, in_their_conversations: bool) -> Iterator[tuple[str, _Exposure]]:
-        session, asked = self._session, aliased(Message)
-        noted = select(Turn.conversation_id, asked.number, Turn.reply_id).join(asked, col(Turn.message_id) == asked.id)
-        quoted = noted.join(Quotation, col(Quotation.turn_id) == Turn.id)
-        quoted = quoted.join(Message, col(Message.id) == Quotation.message_id).where(self._chosen)
+        session, noted = self._session, _turns()
+        yield from self._quoting(self._chosen)
         used = noted.join(FactUse, col(FactUse.turn_id) == Turn.id).join(Fact, col(Fact.id) == FactUse.fact_id)
         used = used.where(col(Fact.id).in_([each.id for each in self._facts]))
-        for query in (quoted.add_columns(col(Message.text)), used.add_columns(col(Fact.text))):
-            for conversation_id, number, reply_id, text in session.execute(query):
-                if reply_id not in self._going:
-                    yield conversation_id, _Exposure(number, text, reply_id)
+        yield from self._recalling(used.add_columns(col(Fact.text)))
         # A profile is there for every reply, so a reply that shares an everyday word with it shows nothing.
         given = noted.join(ProfileUse, col(ProfileUse.turn_id) == Turn.id).join(
             Fact, col(Fact.id) == ProfileUse.fact_id

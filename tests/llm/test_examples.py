@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from companion.chat.generation import crisis_examples, lookup
 from companion.chat.generation.lookup import Step
-from companion.chat.generation.sums import result_of
+from companion.chat.generation.sums import invents_a_number, result_of
 from companion.llm.messages import PromptMessage
 from companion.llm.providers import Sampling
 from companion.text.sentences import split
@@ -61,6 +61,25 @@ def test_the_sum_in_the_working_is_done_for_the_model_and_only_the_reply_is_sent
     assert (turn["reply"], turn["dropped"], len(turn["memories"])) == ("You spent 2,254 altogether.", [], 3)
     assert starts_with(prompts[0], lookup.opening(Step.WORK))
     assert "That makes 2,254." in prompts[1][-1].content
+
+
+def test_a_sum_with_an_invented_number_is_not_done(server, script):
+    joe = someone_who_said(server, "joe", "My brother Al turned 41 today.")
+    prompts = script("Al: 41. Me: 35. Sum: 41 - 35", "You haven't told me your own age.")
+
+    turn = joe.turn("Do you remember how much older my brother is than me?")
+
+    assert turn["reply"] == "You haven't told me your own age."
+    assert starts_with(prompts[1], lookup.opening(Step.RECALL))
+
+
+@pytest.mark.parametrize(
+    ("working", "is_invented"),
+    [("1,200 + 42", False), ("(63 - 14) / 7", False), ("200 - 4.5", False), ("63 - 30", True), ("120 + 14", True)],
+)
+def test_a_sum_may_use_numbers_that_were_told_in_words_and_factors(working, is_invented):
+    told = "63 days ago: a $1,200 shed, forty-two bulbs at 4.50. 14 days ago: two hundred bricks."
+    assert invents_a_number(f"Sum: {working}", told) is is_invented
 
 
 def test_an_answer_that_is_invented_twice_becomes_the_fallback(server, script):

@@ -103,6 +103,23 @@ def test_an_echo_needs_words_that_came_from_the_forgotten_message():
         assert matter.is_repeated_in(reply, words_of(asked), set(), was_recalled=False) is is_echo, reply
 
 
+@pytest.mark.parametrize("is_an_echo", [False, True])
+def test_forgetting_follows_words_through_a_reply_that_was_recalled(sam, model, is_an_echo):
+    advice, again = "I suggest writing a letter to Dmitri.", "I suggested a letter to Dmitri."
+    affair, _ = talk(sam, model, AFFAIR, HEARD if is_an_echo else advice)
+    if is_an_echo:
+        talk(sam, model, WORK, advice)
+    sam.wait_for_memory("indexing")
+    sam.conversation = None
+    talk(sam, model, "Do you remember the letter that you suggested writing?", again)
+    assert advice in model.prompt()[-1]["content"] and AFFAIR not in model.prompt()[-1]["content"]
+
+    items = listed(sam, affair)
+    assert again in [each["text"] for each in items if each["ticked"]]
+    confirm(sam, items).raise_for_status()
+    assert "Dmitri" not in sam.http.get("/api/export").text
+
+
 def test_a_message_restates_a_fact_only_if_it_says_the_very_same():
     same = ["I am diabetic.", "i'm diabetic", "I have diabetes", "By the way, I'm diabetic and it is a pain."]
     other = ["My cat is diabetic.", "She is diabetic", "I am not diabetic", "I bought diabetic chocolate"]

@@ -51,6 +51,20 @@ def test_nothing_is_recalled_when_nothing_is_relevant(sam, model):
     assert sam.turn("What is the capital of Peru?")["memories"] == []
 
 
+def test_its_own_reply_is_recalled_only_when_they_ask_what_it_said_and_is_marked_as_its_own(sam, model):
+    film = {"role": "assistant", "content": "Try Local Hero. It is gentle, and has a rabbit in it."}
+    remember(sam, *PAST, "can you recommend a film for a rainy day", film, work="indexing")
+    model.will_say("I suggested Local Hero.")
+    turn = sam.turn("what was that film you recommended?")
+    assert (turn["reply"], turn["dropped"]) == ("I suggested Local Hero.", [])
+    assert f'Your own words to the user, some time ago: "{film["content"]}"' in model.prompt()[-1]["content"]
+
+    sam.conversation = None
+    model.will_say("You haven't told me about a rabbit.")
+    sam.turn("Do you remember my rabbit?")
+    assert "Local Hero" not in str(model.prompt())
+
+
 def test_her_is_resolved_from_the_last_turn(sam, model):
     remember(sam, *({"role": "user", "content": each, "conversation": each} for each in PAST), work="indexing")
     model.will_say("That sounds like a nice visit.")

@@ -3,7 +3,7 @@ import json
 import pytest
 from websockets.exceptions import ConnectionClosed
 
-from companion.chat.generation.generator import MOST_DRAFTS
+from companion.chat.generation.drafts import MOST_DRAFTS
 from tests.server.talk import CRISIS, HELLO, MORE, REPLY, said, types, unread
 
 

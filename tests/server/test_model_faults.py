@@ -1,6 +1,6 @@
 import pytest
 
-from companion.chat.generation.generator import MOST_DRAFTS
+from companion.chat.generation.drafts import MOST_DRAFTS
 from tests.server.talk import HELLO, OPENING, REPLY, said, sentences, transcript, unread
 from tests.support.scripted_model import DIE, Pause, Status
 

@@ -69,9 +69,8 @@ class Lookup:
     def words_to_answer_in(self) -> str:
         """An answer may use the question's own words, apart from those that the person never used before."""
         found = self.recalled.found
-        return " ".join(
-            each for each in re.findall(r"\w+", self.question) if found.memories and each not in found.untold
-        )
+        words = re.findall(r"\w+", self.question) if found.memories or found.replies else []
+        return " ".join(each for each in words if each not in found.untold)
 
     def note(self, step: Step) -> str:
         words, found = pack(ENGLISH).memory["turn"], self.recalled.found
