@@ -1,6 +1,7 @@
 """Asks the LLM what lasting facts a message states, and how a new fact bears on an old one."""
 
 import re
+from itertools import pairwise
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -28,10 +29,11 @@ _QUESTION_CHARACTERS = 120
 _SHARE_SUPPORTED = 1 / 3
 # A discarded fact's message can still be recalled, but only a fact warns against the wrong dinner.
 _RELABELS_AT, _DISCARDS_AT, _DISCARDS_OF_HEALTH_AT = 0.7, 0.6, 0.95
+# Most of what a small model files under these kinds is trivia, so there a little doubt is enough.
+_MOSTLY_TRIVIA, _DISCARDS_OF_THOSE_AT = ("taste", "event", "other"), 0.2
 _LASTING = ("weeks", "years")
 
 _MARKS_A_CHANGE = pattern("{facts.change:whole}", re.IGNORECASE)
-_MARKS_A_START = pattern("{facts.fresh_start:whole}", re.IGNORECASE)
 _MARKS_A_SECOND = pattern("{facts.second_one:whole}", re.IGNORECASE)
 
 
@@ -113,8 +115,19 @@ async def _ask(model: LanguageModel, job: str, schema: type[Schema], given: str,
     return await model.structured_output(schema, [*prompt, PromptMessage("user", as_text(given))], max_tokens)
 
 
+def _copies_an_example(fact: str, passage: str) -> bool:
+    """Whether it has two neighbouring words of an example's fact, one of them uncommon, and the message has neither."""
+    answers = (_Extracted.model_validate_json(each["answer"]) for each in wording("extract")["examples"])
+    pairs = {pair for answer in answers for each in answer.facts for pair in pairwise(content_words(each.fact))}
+    said = {*content_words(passage), *_NAMES_THE_USER}
+    copied = (pair for pair in pairwise(content_words(fact)) if pair in pairs and said.isdisjoint(pair))
+    return any(map(telling_words(fact).intersection, copied))
+
+
 def _rests_on(stated: Stated, passage: str, closeness: float) -> bool:
     """A small model sometimes repeats an example or embroiders. It may also translate, so meaning counts too."""
+    if _copies_an_example(stated.fact, passage):
+        return False
     claimed = set(content_words(stated.fact)) - _NAMES_THE_USER
     shared = claimed & set(content_words(passage))
     is_supported = bool(shared) and len(shared) >= _SHARE_SUPPORTED * len(claimed)
@@ -133,13 +146,17 @@ async def _is_asserted(encoder: Encoder, fact: str, divided: AssertionsAndQuesti
     return max(range(len(clauses)), key=lambda at: float(clauses[at] @ vector)) < len(divided.assertions)
 
 
+def _doubt_that_discards(stated: Stated, tagged: Tagged) -> float:
+    if stated.kind == "health" and stated.matters_for == "years":
+        return _DISCARDS_OF_HEALTH_AT
+    is_slight = {stated.kind, tagged.best("fact_kind")} <= set(_MOSTLY_TRIVIA) and stated.when != "future"
+    return _DISCARDS_OF_THOSE_AT if is_slight else _DISCARDS_AT
+
+
 def _relabelled(stated: Stated, tagged: Tagged) -> Stated:
     """A small model words a fact well, but files a nurse's job under health, and a game's score under years."""
-    is_of_health = stated.kind == "health" and stated.matters_for == "years"
     # Only the model has read the message, and so knows a wish from a fact.
-    if stated.kind == "passing" or tagged.chance("worth", "none") >= (
-        _DISCARDS_OF_HEALTH_AT if is_of_health else _DISCARDS_AT
-    ):
+    if stated.kind == "passing" or tagged.chance("worth", "none") >= _doubt_that_discards(stated, tagged):
         return stated.model_copy(update={"kind": "passing"})
     kind = tagged.best("fact_kind")
     sure = {"kind": kind} if tagged.chance("fact_kind", kind) >= _RELABELS_AT else {}
@@ -230,8 +247,8 @@ def may_share_a_subject(one: str, other: str) -> bool:
 
 def probe_for_the_one_before(stated: Stated, passage: str) -> str | None:
     """If this may be the person's new job or home, words to find the last one by."""
-    is_new = stated.subject == "self" and marks_a_fresh_start(passage)
-    return str(wording("identify")[stated.kind]["probe"]) if is_new and stated.kind in ("work", "home") else None
+    is_main = stated.subject == "self" and not _MARKS_A_SECOND.search(passage)
+    return str(wording("identify")[stated.kind]["probe"]) if is_main and stated.kind in ("work", "home") else None
 
 
 async def gives_their(model: LanguageModel, kind: str, fact: str) -> bool:
@@ -252,8 +269,3 @@ async def _answers(model: LanguageModel, question: str, fact: str) -> bool:
 def marks_a_change(text: str) -> bool:
     """Whether it has a word of change. Without one, the model is not believed that a fact has stopped being true."""
     return _MARKS_A_CHANGE.search(text) is not None
-
-
-def marks_a_fresh_start(text: str) -> bool:
-    """Whether its words suggest a new job or home, and not a second one."""
-    return bool(_MARKS_A_START.search(text) and not _MARKS_A_SECOND.search(text))

@@ -252,13 +252,11 @@ class FactExtractor:
 
     async def _the_one_before(self, fact: Fact, stated: Stated, passage: str, siblings: set[str]) -> list[str]:
         probe = extraction.probe_for_the_one_before(stated, passage)
-        found = [
-            old.id
-            for old in (await self._nearest(fact, probe, siblings, 0) if probe else [])
-            if old.subject == "self"
-            and not _is_older(fact, old)
-            and await extraction.gives_their(self._model, stated.kind, old.text)
-        ]
+        near = await self._nearest(fact, probe, siblings, 0) if probe else []
+        theirs = [old for old in near if old.subject == "self" and not _is_older(fact, old)]
         # "I now work nights" changes no job.
-        is_another = found and await extraction.gives_their(self._model, stated.kind, fact.text)
-        return found if is_another and await extraction.has_changed_their(self._model, stated.kind, passage) else []
+        if not theirs or not await extraction.has_changed_their(self._model, stated.kind, passage):
+            return []
+        if not await extraction.gives_their(self._model, stated.kind, fact.text):
+            return []
+        return [old.id for old in theirs if await extraction.gives_their(self._model, stated.kind, old.text)]

@@ -60,7 +60,7 @@ def test_two_things_that_can_both_be_true_stay_current_even_if_the_model_says_ot
 
 
 @pytest.mark.parametrize(
-    ("later", "before"), [("I drive a bus now", "superseded"), ("I also drive a bus now", "current")]
+    ("later", "before"), [("week one as a bus driver", "superseded"), ("I also drive a bus now", "current")]
 )
 def test_a_new_job_supersedes_an_unlike_one_unless_it_is_a_second(sam, model, later, before):
     known = {
@@ -76,6 +76,13 @@ def test_a_new_job_supersedes_an_unlike_one_unless_it_is_a_second(sam, model, la
     remember(sam, *known)
     expected = {"User is a florist.": before, "User keeps ferrets.": "current", "User drives a bus.": "current"}
     assert statuses(sam) == expected
+
+
+@pytest.mark.parametrize(("said", "is_kept"), [("I have Friday off", False), ("visa thing on Friday", True)])
+def test_words_from_the_prompts_examples_are_not_stored_as_theirs(sam, model, said, is_kept):
+    extracts(model, {said: ("User has Friday off for a visa interview.", "event")})
+    remember(sam, said)
+    assert bool(statuses(sam)) is is_kept
 
 
 def test_no_wording_supersedes_or_discards_a_fact_against_the_models_word(sam, model):

@@ -18,6 +18,8 @@ def extracts(model, facts, relation="adds"):
     def structured_output(asked):
         if asked.startswith("Old: "):
             return {"relation": relation}
+        if asked.startswith("Question: "):
+            return {"answers": False}
         if asked not in facts:
             return {"facts": []}
         text, kind, *about = facts[asked]
