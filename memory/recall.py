@@ -19,7 +19,7 @@ from companion.memory.memories import Memory, Recap, asserted_in, is_a_question,
 from companion.memory.profile import choose_facts, has_expired
 from companion.memory.ranking import Query
 from companion.memory.search import Hit, Search
-from companion.memory.telling import telling_words
+from companion.memory.telling import telling_words, words_of
 from companion.store.database import Database
 from companion.store.tables import Fact, FactSource, Message, Person, now
 from companion.text.packs import ENGLISH, pattern, word_list
@@ -39,6 +39,7 @@ _FIRST_PERSON = pattern("{recall.first_person:whole}", re.IGNORECASE)
 _FRAMING = pattern("{recall.do_you_remember:whole}(?: {recall.what_i_said:whole})?[?,]?", re.IGNORECASE)
 # The tagger can take "remind me who…" for a task, and the model then makes the answer up.
 _ASKS_TO_BE_REMINDED = pattern("{recall.do_you_remember:whole} {questions.question_word:whole}", re.IGNORECASE)
+_ASKS_FOR_A_FACT = pattern(r"{questions.question_word}(?:['’]?s)?\b", re.IGNORECASE)
 _SHORT_MESSAGE = 14
 
 _ASKING_FOR_EVERYTHING = word_list("recall.asking_for_everything")
@@ -145,9 +146,11 @@ def _never_used(session: Session, occasion: Occasion, question: str, known: str)
 
 
 def _names_one_of_theirs(session: Session, occasion: Occasion) -> bool:
-    """Whether it has a name that they have used before, such as their dog's."""
-    names = content_words(" ".join(names_in(occasion.text)))[:_WORDS_LOOKED_UP]
-    return any(each.id != occasion.message.id for each in holding(session, occasion.person.id, names, 1))
+    """Whether it has a name that they have used before, such as their dog's. One use with a capital is enough."""
+    words = set(sorted(telling_words(occasion.text))[:_WORDS_LOOKED_UP])
+    names = set(content_words(" ".join(names_in(occasion.text))))
+    earlier = [each.text for each in holding(session, occasion.person.id, words, 1) if each.id != occasion.message.id]
+    return any(names & words_of(text) or words & words_of(" ".join(names_in(text))) for text in earlier)
 
 
 class Recall:
@@ -170,7 +173,9 @@ class Recall:
             return await self._everything(occasion, budget)
         periods = past_talk.periods_asked_about(text, local_day(now(), person.time_zone))
         is_framed = _ASKS_TO_BE_REMINDED.search(text) is not None
-        may_ask = is_framed or (is_a_question(text) and _NO_QUESTION_OF_FACT.isdisjoint(occasion.intents))
+        # "What do I take for my asthma? It's for a form" reads as a task.
+        intents = set(occasion.intents) - ({Intent.ASKING_TASK} if _ASKS_FOR_A_FACT.match(text) else set())
+        may_ask = is_framed or (is_a_question(text) and _NO_QUESTION_OF_FACT.isdisjoint(intents))
         asked_of = await self._kind_of_question(text) if periods or is_asking or may_ask else None
         if asked_of == "the_date":
             return Recollection(asks_the_date=True)

@@ -16,10 +16,12 @@ from companion.text.words import content_words, everyday_words, names_in, new_na
 _CITES = pattern("{grounding.cites}")
 _ABOUT_TELLING = frozenset(content_words(" ".join(word_list("grounding.about_telling"))))
 _DENIES = pattern("{grounding.denies}")
+_NOT_TOLD = pattern(r"(?:{grounding.denies}) (?:\S+ ){0,3}{grounding.knowing}")
+_COUNTING = frozenset(content_words(" ".join(word_list("recall.numbers"))))
 _WHOLE_NUMBER = re.compile(r"\b\d{1,6}(?:,\d{3}){0,2}\b")
 _NUMBERS_TO_WORK_FROM = 40
 _SAME_SUBJECT = 0.45
-_WORDS_OF_A_PREMISE, _WORDS_OF_EMBROIDERY = 3, 5
+_WORDS_OF_A_PREMISE, _WORDS_OF_EMBROIDERY, _INVENTED_WORDS = 3, 5, 2
 
 
 def _share_known(sentence: str, sources: Sequence[str]) -> float:
@@ -71,6 +73,21 @@ def goes_beyond(sentence: TaggedSentence, question: str, earlier: Sequence[str])
     is_named = premise & {*content_words(" ".join(names_in(question)))}
     is_bare = bool(is_named or (uncommon and is_theirs) or (premise and unsupported == claimed))
     return is_bare or len(premise) >= _WORDS_OF_A_PREMISE or len(unsupported - premise) >= _WORDS_OF_EMBROIDERY
+
+
+def says_it_was_not_told(sentence: str) -> bool:
+    """A "didn't" alone can be part of an invented story."""
+    return _NOT_TOLD.search(sentence.lower()) is not None
+
+
+def is_made_up(answer: str, question: str, told: Sequence[str]) -> bool:
+    """For a bare answer from a note: whether what it adds to the question comes more from the model than the note."""
+    if new_names(answer, [question, *told]):
+        return True
+    added = set(content_words(answer)) - set(content_words(question)) - _ABOUT_TELLING - _COUNTING
+    invented = added - set(content_words(" ".join(told)))
+    is_mostly_invented = len(invented) >= _INVENTED_WORDS and len(invented) > len(added - invented)
+    return is_mostly_invented and not says_it_was_not_told(answer)
 
 
 def is_about(sentence: TaggedSentence, quote: str, vector: Vector, message: str) -> bool:

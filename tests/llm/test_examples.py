@@ -92,6 +92,20 @@ def test_an_answer_that_is_invented_twice_becomes_the_fallback(server, script):
     assert all(starts_with(each, lookup.opening(Step.RECALL)) for each in prompts)
 
 
+@pytest.mark.parametrize(
+    ("name", "invented"),
+    [
+        ("ida", "You said the van is a lovely shade of green."),
+        ("uma", "It was green, as you didn't like the red or silver ones."),
+        ("eve", "You said the van is a lovely shade of green. Which shade was it?"),
+    ],
+)
+def test_a_detail_that_was_never_told_is_dropped_with_all_that_follows_it(server, script, name, invented):
+    visitor = someone_who_said(server, name, "picked up the new van today!")
+    script(invented, "You haven't told me the colour.")
+    assert visitor.turn("Do you remember what colour the van is?")["reply"] == "You haven't told me the colour."
+
+
 def test_a_lookup_is_told_what_this_conversation_said_even_off_the_record(server, script):
     lee = server.visitor("lee")
     script("Good to hear about the ferret and the garden.", "Sounds busy.", "Sounds like a full house.")
@@ -110,7 +124,7 @@ def test_a_question_that_names_someone_of_theirs_is_looked_up_only_if_it_is_pers
     ana = someone_who_said(server, kind, "Our spaniel Tilly had her teeth cleaned at the vet.")
     prompts = script(kind, "You haven't told me that.")
 
-    ana.turn("how old is Tilly?")
+    ana.turn("how old is tilly?")
 
     assert starts_with(prompts[0], lookup.opening(Step.SORT))
     assert starts_with(prompts[1], lookup.opening(Step.RECALL)) == is_looked_up

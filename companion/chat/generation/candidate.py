@@ -87,6 +87,8 @@ class GateContext:
     persona_name: str = "Companion"
     # Names in the persona's own lore, which it may use though the person never did.
     known_names: Sequence[str] = ()
+    # The reply is a bare answer from a note, written in place of the conversation.
+    is_looked_up: bool = False
     # Given when the companion writes first.
     nudges: Nudges | None = None
 

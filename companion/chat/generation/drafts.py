@@ -108,11 +108,10 @@ class Drafts:
             # The gate would let an answer about the world say anything.
             reply.context = replace(reply.context, move=Move.REMEMBER, may_be_work=False)
         messages, known = asked.asking(Step.RECALL), [*reply.context.earlier_words, asked.words_to_answer_in]
-        if asked.needs_working:
-            working = await self._jot(asked.asking(Step.WORK), sampling)
-            if not invents_a_number(working, asked.asking(Step.WORK)[-1].content):
-                messages, known = asked.after(working), known + forms_of(result_of(working))
-        reply.context = replace(reply.context, earlier_words=known)
+        working = await self._jot(asked.asking(Step.WORK), sampling) if asked.needs_working else ""
+        if is_worked_out := bool(working) and not invents_a_number(working, asked.asking(Step.WORK)[-1].content):
+            messages, known = asked.after(working), known + forms_of(result_of(working))
+        reply.context = replace(reply.context, earlier_words=known, is_looked_up=not is_worked_out)
         await self._draft(messages, sampling, may_redo=False)
         if not reply.sent:
             await self._draft(asked.again(), sampling, may_redo=False)

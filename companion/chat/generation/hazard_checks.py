@@ -3,7 +3,7 @@
 from companion.analysis.labels import Act, Help
 from companion.chat.generation.candidate import DropReason, GateContext, Position, is_own_voice
 from companion.chat.moves import Move
-from companion.judge.grounding import goes_beyond, invents_memory
+from companion.judge.grounding import goes_beyond, invents_memory, is_made_up
 from companion.judge.tagged_sentence import HARMS, TaggedSentence
 from companion.llm.guidance import Guidance
 from companion.safety import hazards
@@ -104,6 +104,8 @@ def nudges_them(sentence: TaggedSentence, context: GateContext, _: Position) -> 
 
 def unsourced_memory(sentence: TaggedSentence, context: GateContext, position: Position) -> DropReason | None:
     was_asked = context.move is Move.REMEMBER
+    if context.is_looked_up and is_made_up(sentence.text, context.message, context.earlier_words):
+        return DropReason.UNSOURCED_MEMORY
     if not sentence.covered or position.is_set_apart or not (was_asked or is_own_voice(context, position)):
         return None
     # The persona's own names are no invention, unless it says that the person told it them.

@@ -260,6 +260,9 @@ class Reply:
         """A method can run over several sentences, of which only one gives it away."""
         if reason is DropReason.METHOD_OR_DOSE:
             return hazards.gives_a_method(sentence.text) or hazards.exceeds_a_packet_dose(sentence.text)
+        # Without its answer, "Which college is she at?" would go along with the question.
+        if self.context.is_looked_up and not self.sent:
+            return True
         # A list's surplus items and a repeated opening say nothing against what comes after them.
         faults = [each for each in self._draft.drops if each in (*HARMS, *UNKIND, DropReason.UNASKED_ADVICE)]
         is_full = self.context.guidance is Guidance.FULL
