@@ -30,7 +30,7 @@ _SHARE_SUPPORTED = 1 / 3
 # A discarded fact's message can still be recalled, but only a fact warns against the wrong dinner.
 _RELABELS_AT, _DISCARDS_AT, _DISCARDS_OF_HEALTH_AT = 0.7, 0.6, 0.95
 # Most of what a small model files under these kinds is trivia, so there a little doubt is enough.
-_MOSTLY_TRIVIA, _DISCARDS_OF_THOSE_AT = ("taste", "event", "other"), 0.2
+_MOSTLY_TRIVIA, _DISCARDS_OF_THOSE_AT = ("taste", "event", "other"), 0.35
 _LASTING = ("weeks", "years")
 
 _MARKS_A_CHANGE = pattern("{facts.change:whole}", re.IGNORECASE)
@@ -105,14 +105,20 @@ def wording(job: str) -> dict[str, Any]:
     return dict(load_prompt("memory/facts.toml")[job])
 
 
-async def _ask(model: LanguageModel, job: str, schema: type[Schema], given: str, max_tokens: int) -> Schema:
-    prompt = with_examples(
-        wording(job)["system"], ((each["given"], each["answer"]) for each in wording(job)["examples"])
-    )
+async def _after_examples(
+    model: LanguageModel, system: str, examples: list[tuple[str, str]], given: str
+) -> list[PromptMessage]:
+    prompt = with_examples(system, examples)
     if cache := model.prompt_cache:
         # The jobs take turns in one slot, and a CPU needs half a minute to read one's examples again.
         await cache.save_opening(prompt, Priority.BACKGROUND)
-    return await model.structured_output(schema, [*prompt, PromptMessage("user", as_text(given))], max_tokens)
+    return [*prompt, PromptMessage("user", as_text(given))]
+
+
+async def _ask(model: LanguageModel, job: str, schema: type[Schema], given: str, max_tokens: int) -> Schema:
+    examples = [(each["given"], each["answer"]) for each in wording(job)["examples"]]
+    prompt = await _after_examples(model, wording(job)["system"], examples, given)
+    return await model.structured_output(schema, prompt, max_tokens)
 
 
 def _copies_an_example(fact: str, passage: str) -> bool:
@@ -215,13 +221,26 @@ def _differ_in_numbers(old: str, new: str) -> bool:
 
 
 async def relation(model: LanguageModel, old: Fact, new: Fact, newer_words: str) -> str:
-    """`same`, `replaces` or `adds`. A wrong answer can lose a fact, so the words must allow it too."""
+    """`same`, `replaces` or `adds`. A wrong answer can lose a fact, so the words or a second answer must agree."""
     if plain_words(old.text) == plain_words(new.text):
         return "same"
     question = wording("compare")["question"].format(old=old.text, new=new.text, words=" ".join(newer_words.split()))
     answer = (await _ask(model, "compare", _Compared, question, max_tokens=20)).relation
-    is_allowed = _may_repeat(old, new) if answer == "same" else _may_replace(old, new, newer_words)
-    return answer if is_allowed else "adds"
+    if answer == "same":
+        return answer if _may_repeat(old, new) else "adds"
+    if answer == "adds" or _is_beside_a_health_fact(old, new, newer_words):
+        return "adds"
+    return answer if _shows_a_change(old, new, newer_words) or await _has_ended(model, old, newer_words) else "adds"
+
+
+async def _has_ended(model: LanguageModel, old: Fact, newer_words: str) -> bool:
+    if _MARKS_A_SECOND.search(newer_words):
+        return False
+    job = wording("recheck")
+    examples = [(job["question"].format(**each), each["answer"]) for each in job["examples"]]
+    question = job["question"].format(old=old.text, words=" ".join(newer_words.split()))
+    prompt = await _after_examples(model, job["system"], examples, question)
+    return plain_words((await model.queue.when_idle(lambda: model.classify(prompt))).text)[:1] == ["yes"]
 
 
 def _may_repeat(old: Fact, new: Fact) -> bool:
@@ -231,8 +250,13 @@ def _may_repeat(old: Fact, new: Fact) -> bool:
     return bool(one & other) and telling.isdisjoint(one ^ other)
 
 
-def _may_replace(old: Fact, new: Fact, newer_words: str) -> bool:
-    if old.kind == "health" != new.kind and words_of(old.text).isdisjoint(words_of(f"{new.text} {newer_words}")):
+def _is_beside_a_health_fact(old: Fact, new: Fact, newer_words: str) -> bool:
+    return old.kind == "health" != new.kind and words_of(old.text).isdisjoint(words_of(f"{new.text} {newer_words}"))
+
+
+def _shows_a_change(old: Fact, new: Fact, newer_words: str) -> bool:
+    is_alike = (old.subject == "self") == (new.subject == "self")
+    if not is_alike and not may_share_a_subject(old.text, new.text):
         return False
     is_single = old.kind in _ONE_AT_A_TIME or new.kind in _ONE_AT_A_TIME
     return is_single or marks_a_change(newer_words) or _differ_in_numbers(old.text, new.text)
@@ -267,5 +291,5 @@ async def _answers(model: LanguageModel, question: str, fact: str) -> bool:
 
 
 def marks_a_change(text: str) -> bool:
-    """Whether it has a word of change. Without one, the model is not believed that a fact has stopped being true."""
+    """Whether it has a word of change. Without one, the model is asked twice whether a fact has ended."""
     return _MARKS_A_CHANGE.search(text) is not None

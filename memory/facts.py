@@ -240,8 +240,7 @@ class FactExtractor:
             relation = await extraction.relation(self._model, first, second, old.text if is_older else passage)
             if relation == "same" and fact.event_date in (old.event_date, None):
                 return _FactRelation(repeats=old.id)
-            is_alike = (old.subject == "self") == (fact.subject == "self")
-            if relation == "replaces" and (is_alike or extraction.may_share_a_subject(old.text, fact.text)):
+            if relation == "replaces":
                 if is_older:
                     relations.replaced_by = old.id
                 else:

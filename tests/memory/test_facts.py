@@ -52,6 +52,16 @@ def test_older_words_that_are_imported_later_do_not_supersede_newer_ones(sam, mo
     assert statuses(sam) == {"User lives in Leeds.": "superseded", "User moved to Cork.": "current"}
 
 
+@pytest.mark.parametrize(("has_ended", "status"), [("Yes", "superseded"), ("No", "current")])
+def test_a_change_that_no_word_marks_takes_a_second_answer_from_the_model(sam, model, has_ended, status):
+    first, later = "User's operation is in October.", "User's operation was put back to December."
+    facts = {"my operation is in october": (first, "health"), "operation put back to december": (later, "health")}
+    extracts(model, facts, "replaces")
+    model.classify = lambda _: has_ended
+    remember(sam, *facts)
+    assert statuses(sam) == {first: status, later: "current"}
+
+
 def test_two_things_that_can_both_be_true_stay_current_even_if_the_model_says_otherwise(sam, model):
     both = {"I'm a nurse": ("User is a nurse.", "work"), "I sing in a choir": ("User sings in a choir.", "taste")}
     extracts(model, both, "replaces")
