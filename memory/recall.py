@@ -30,6 +30,7 @@ from companion.text.words import content_words, names_in, owned_in
 _RELEVANT, _RELEVANT_TO_A_QUESTION, _RELEVANT_WHEN_ASKED = 0.62, 0.4, 0.3
 # An answer can need several memories, such as the two dates of "how long between".
 _BEHIND_THE_BEST, _BEHIND_THE_BEST_WHEN_ASKED = 0.3, 0.5
+_TOUCHES = 0.5
 # A score, not a relevance.
 _ANSWERS_IT = 0.45
 _HITS, _TRIES_A_MEMORY = 30, 3
@@ -186,12 +187,19 @@ class Recall:
         if is_asking or asked_of == "last_time":
             return await self._answering(occasion, periods, budget, _RELEVANT_WHEN_ASKED)
         is_of_us = is_framed or _FIRST_PERSON.search(text) or Query(text).role == "assistant"
-        if may_ask and (is_of_us or await self._database.read(_names_one_of_theirs, occasion)):
+        if may_ask and (is_of_us or await self._touches_their_past(occasion)):
             # "How many bikes do I own?" may or may not be meant for memory, so no word of it is said to be missing.
             found = await self._answering(occasion, [], budget, _RELEVANT_TO_A_QUESTION)
             return replace(found, untold=[], may_be_about_them=True)
         seen = {*occasion.in_prompt, *occasion.recalled_before}
         return Recollection(await self._matching(occasion, text, _RELEVANT, seen, budget, budget.memories))
+
+    async def _touches_their_past(self, occasion: Occasion) -> bool:
+        """As "how much did the baby weigh?" does, though it has no "my" and no name."""
+        if await self._database.read(_names_one_of_theirs, occasion):
+            return True
+        hits = await self._search.ranked(occasion.person, occasion.text, _HITS, vector=occasion.vector, role="user")
+        return any(hit.relevance >= _TOUCHES and hit.found.id not in occasion.in_prompt for hit in hits)
 
     async def _answering(
         self, occasion: Occasion, periods: list[Period], budget: MemoryBudget, floor: float

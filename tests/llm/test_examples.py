@@ -130,6 +130,13 @@ def test_a_question_that_names_someone_of_theirs_is_looked_up_only_if_it_is_pers
     assert starts_with(prompts[1], lookup.opening(Step.RECALL)) == is_looked_up
 
 
+def test_a_question_with_no_my_and_no_name_is_looked_up_if_it_is_near_to_what_they_said(server, script):
+    ivo = someone_who_said(server, "ivo", "took the bike in for a repair")
+    prompts = script("personal", "You haven't told me that.")
+    ivo.turn("how much did the bike repair cost?")
+    assert starts_with(prompts[1], lookup.opening(Step.RECALL))
+
+
 def test_a_crisis_reply_is_written_from_the_examples_and_their_last_words(server, script):
     eli = server.visitor("eli")
     asked = "Do you think you might try to end your life today?"
