@@ -31,6 +31,7 @@ _RELEVANT, _RELEVANT_TO_A_QUESTION, _RELEVANT_WHEN_ASKED = 0.62, 0.4, 0.3
 # An answer can need several memories, such as the two dates of "how long between".
 _BEHIND_THE_BEST, _BEHIND_THE_BEST_WHEN_ASKED = 0.3, 0.5
 _TOUCHES = 0.5
+_DAYS_UNTIL_TOLD = 7
 # A score, not a relevance.
 _ANSWERS_IT = 0.45
 _HITS, _TRIES_A_MEMORY = 30, 3
@@ -209,8 +210,11 @@ class Recall:
         replies = await self._our_replies(occasion, budget)
         # A thing is told on its day or after it.
         of_then = [each for each in memories if periods and each.said_on and each.said_on >= periods[0].first]
-        if periods and not replies and len(of_then) < count / 2:
-            of_the_time = await self._said_in(occasion, periods, budget, of_then)
+        is_of_the_time = any(
+            each.day and period.holds(each.day, _DAYS_UNTIL_TOLD) for each in of_then for period in periods
+        )
+        if periods and not replies and (len(of_then) < count / 2 or not is_of_the_time):
+            of_the_time = await self._said_in(occasion, periods, budget, of_then[: count // 2])
             if not of_the_time.silent or not memories:
                 return of_the_time
         memories = of_then or memories

@@ -57,13 +57,15 @@ async def divide(encoder: Encoder, passage: str) -> AssertionsAndQuestions:
     divided = AssertionsAndQuestions([], [])
     for sentence in sentences_of(passage):
         is_marked, is_asking = bool(_ENDS_AS_A_QUESTION.search(sentence)), False
+        # The tagger takes "I'm vegan, so remember that." for a question about memory.
+        is_stated = sentence.endswith((".", "!", "。", "！")) and not is_marked
         for clause in await encoder.tag(_clauses(sentence), "person"):
             # Once a question has begun, it runs to its question mark.
             is_asking = (
                 (is_asking and is_marked)
                 or _opens_a_question(clause.text)
                 or bool(_ENDS_AS_A_QUESTION.search(clause.text))
-                or clause.chance("intent", _ASKING) >= _LIKELY
+                or (not is_stated and clause.chance("intent", _ASKING) >= _LIKELY)
             )
             (divided.questions if is_asking else divided.assertions).append(clause.text)
     return divided

@@ -82,6 +82,7 @@ def says_it_was_not_told(sentence: str) -> bool:
 
 def is_made_up(answer: str, question: str, told: Sequence[str]) -> bool:
     """For a bare answer from a note: whether what it adds to the question comes more from the model than the note."""
+    told = [*told, _worked_out(answer, told)]
     if new_names(answer, [question, *told]):
         return True
     added = set(content_words(answer)) - set(content_words(question)) - _ABOUT_TELLING - _COUNTING

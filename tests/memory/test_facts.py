@@ -140,6 +140,13 @@ def test_two_facts_may_share_a_subject_by_their_words(old, new, expected):
     assert may_share_a_subject(old, new) is expected
 
 
+def test_a_statement_that_speaks_of_remembering_is_read_for_facts(sam, model):
+    said = "I'm coeliac, worth remembering if you ever suggest lunch."
+    extracts(model, {said: ("User is coeliac.", "health")})
+    remember(sam, said)
+    assert statuses(sam) == {"User is coeliac.": "current"}
+
+
 def test_a_question_is_no_fact_whatever_the_model_returns_and_an_assertion_beside_it_is(sam, model):
     returned = {
         "did i ever tell you about my brother?": ["User mentioned having a brother."],

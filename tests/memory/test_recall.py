@@ -65,6 +65,14 @@ def test_its_own_reply_is_recalled_only_when_they_ask_what_it_said_and_is_marked
     assert "Local Hero" not in str(model.prompt())
 
 
+def test_later_words_that_sound_alike_do_not_crowd_out_the_month_that_was_asked_about(sam, model):
+    then, said = now() - timedelta(200), "I failed my welding exam for the second time."
+    rows = [(said, then), *((each, now() - timedelta(20)) for each in ("A lot is on my mind.", "I changed my mind."))]
+    remember(sam, *({"role": "user", "content": text, "time": at.isoformat()} for text, at in rows), work="indexing")
+    model.will_say("You had failed your welding exam.")
+    assert said in sam.turn(f"Do you remember what was on my mind in {then:%B}?")["memories"]
+
+
 def test_her_is_resolved_from_the_last_turn(sam, model):
     remember(sam, *({"role": "user", "content": each, "conversation": each} for each in PAST), work="indexing")
     model.will_say("That sounds like a nice visit.")
