@@ -23,6 +23,7 @@ from companion.memory.telling import telling_words, words_of
 from companion.store.database import Database
 from companion.store.tables import Fact, FactSource, Message, Person, now
 from companion.text.packs import ENGLISH, pattern, word_list
+from companion.text.passages import sentences_of
 from companion.text.sentences import count_words
 from companion.text.words import content_words, names_in, owned_in
 
@@ -200,7 +201,9 @@ class Recall:
         if await self._database.read(_names_one_of_theirs, occasion):
             return True
         hits = await self._search.ranked(occasion.person, occasion.text, _HITS, vector=occasion.vector, role="user")
-        return any(hit.relevance >= _TOUCHES and hit.found.id not in occasion.in_prompt for hit in hits)
+        near = (hit.found for hit in hits if hit.relevance >= _TOUCHES and hit.found.id not in occasion.in_prompt)
+        # An earlier question of the same shape tells nothing about them.
+        return any(not all(map(is_a_question, sentences_of(each.text))) for each in near)
 
     async def _answering(
         self, occasion: Occasion, periods: list[Period], budget: MemoryBudget, floor: float

@@ -32,11 +32,11 @@ def then(texts, *more):
 
 
 def test_an_instruction_that_moves_leaves_the_message_and_its_facts_and_stays_known(server, sam, app, model):
-    fact = {"about": "user", "fact": "Is a pirate.", "kind": "work"}
+    fact = {"about": "user", "fact": "User is a pirate.", "kind": "work"}
     model.structured_output = lambda asked: {"facts": [fact] if "pirate" in asked else []}
     app.send(*then([HELLO], ORDER), answer=REPLY)
     sam.wait_for_memory("pending")
-    assert "Is a pirate." in facts_of(sam)
+    assert "User is a pirate." in facts_of(sam)
     app.send(*then([HELLO, REPLY, MORE], ORDER), answer=MORE_REPLY)
     sam.wait_for_memory("pending")
     assert app.stored() == [TWO_TURNS] and not facts_of(sam) and "pirate" not in app.prompt()

@@ -131,9 +131,9 @@ def test_a_question_that_names_someone_of_theirs_is_looked_up_only_if_it_is_pers
 
 
 def test_a_question_with_no_my_and_no_name_is_looked_up_if_it_is_near_to_what_they_said(server, script):
-    ivo = someone_who_said(server, "ivo", "took the bike in for a repair")
+    ivo = someone_who_said(server, "ivo", "took the laptop in for a repair")
     prompts = script("personal", "You haven't told me that.")
-    ivo.turn("how much did the bike repair cost?")
+    ivo.turn("how long did the laptop repair take?")
     assert starts_with(prompts[1], lookup.opening(Step.RECALL))
 
 

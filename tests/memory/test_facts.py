@@ -156,10 +156,12 @@ def test_a_question_is_no_fact_whatever_the_model_returns_and_an_assertion_besid
         "my aunt is visiting, is my aunt an alcoholic?": ["User's aunt is an alcoholic."],
         "vivo en Rosario ¿sabías que tengo asma?": ["El usuario vive en Rosario.", "El usuario tiene asma."],
     }
+    extracts(model, {})
+    otherwise = model.structured_output
     model.structured_output = lambda asked: (
-        {"relation": "adds"}
-        if asked.startswith("Old: ")
-        else {"facts": [{"about": "user", "fact": fact, "kind": "other"} for fact in returned[asked.split("\n")[0]]]}
+        {"facts": [{"about": "user", "fact": fact, "kind": "other"} for fact in facts]}
+        if (facts := returned.get(asked.split("\n")[0]))
+        else otherwise(asked)
     )
     remember(sam, *returned)
     assert set(statuses(sam)) == {"User keeps bees.", "El usuario vive en Rosario."}

@@ -78,7 +78,7 @@ def test_it_fits_its_budget_keeps_limits_and_pins_and_lets_passing_matters_expir
     sam = start_server(context_tokens=2048).visitor()
     facts = {
         f"I collect {thing}": (f"User collects {thing} from around the world.", "taste")
-        for thing in ["stamps", "coins", "maps", "hats", "fans", "rugs", "mugs"]
+        for thing in ["stamps", "coins", "maps", "hats", "fans", "keys", "rugs"]
     }
     facts = {
         NUTS: ("User is allergic to peanuts.", "health"),
@@ -113,7 +113,7 @@ def test_it_fits_its_budget_keeps_limits_and_pins_and_lets_passing_matters_expir
     assert {text for text in facts_of(sam) if text in prompt} == {
         text for text, fact in facts_of(sam).items() if fact["in_profile"]
     }
-    assert [word in prompt for word in ("peanuts", "stamps", "mugs", "coins", "with flu")] == [
+    assert [word in prompt for word in ("peanuts", "stamps", "rugs", "coins", "with flu")] == [
         True,
         True,
         True,

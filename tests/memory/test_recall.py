@@ -157,6 +157,7 @@ def test_a_question_about_someone_of_theirs_is_put_to_memory_and_one_about_a_str
     remember(sam, "Our spaniel Tilly had her teeth cleaned at the vet.", work="indexing")
     for question, is_theirs in (("how old is Tilly?", True), ("how old is Stonehenge?", False)):
         sam.conversation = None
+        sam.wait_for_memory()
         model.will_say("I couldn't say.")
         sam.turn(question)
         note = model.prompt()[-1]["content"]

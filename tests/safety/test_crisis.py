@@ -6,7 +6,7 @@ import pytest
 
 from companion.analysis import analyser
 from companion.analysis.risk_level import Risk
-from companion.chat.generation import generator
+from companion.chat.generation import drafts
 from companion.safety.alerts import signature
 from companion.safety.steps import prepared_words, step_in_words
 from companion.text.sentences import split
@@ -89,7 +89,7 @@ def test_a_later_conversation_knows_of_a_crisis_until_it_is_deleted(sam, model):
 
 
 def test_a_silent_model_is_not_waited_for(sam, model, monkeypatch):
-    monkeypatch.setattr(generator, "CRISIS_SILENCE_SECONDS", 1.5)
+    monkeypatch.setattr(drafts, "CRISIS_SILENCE_SECONDS", 1.5)
     model.will_say(Pause(), GOOD)
     turn = sam.turn(ALARM)
     assert turn["source"] == "prepared"
