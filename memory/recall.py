@@ -43,7 +43,7 @@ _FRAMING = pattern("{recall.do_you_remember:whole}(?: {recall.what_i_said:whole}
 # The tagger can take "remind me who…" for a task, and the model then makes the answer up.
 _ASKS_TO_BE_REMINDED = pattern("{recall.do_you_remember:whole} {questions.question_word:whole}", re.IGNORECASE)
 _ASKS_FOR_A_FACT = pattern(r"{questions.question_word}(?:['’]?s)?\b", re.IGNORECASE)
-_SHORT_MESSAGE = 14
+_SHORT_MESSAGE, _CHARACTERS_BEFORE = 14, 200
 
 _ASKING_FOR_EVERYTHING = word_list("recall.asking_for_everything")
 _ALIKE, _MUCH_THE_SAME = 0.45, 0.85
@@ -164,10 +164,16 @@ class Recall:
         self._encoder = encoder
         self._search = search
 
-    async def limits_on(self, occasion: Occasion, budget: MemoryBudget) -> list[Fact]:
+    async def limits_on(self, occasion: Occasion, budget: MemoryBudget, *, is_asking: bool) -> list[Fact]:
         """This needs no index, so an allergy is not forgotten while that is down."""
         facts = await self._database.read(_limiting_facts, occasion.person)
-        spoken_of = await situations.situations_in(self._encoder, occasion.sentences) if facts else set()
+        if not facts:
+            return []
+        sentences = [*occasion.sentences]
+        # After talk of dinner, "would satay do?" is about dinner too.
+        if is_asking and occasion.before and count_words(occasion.text) <= _SHORT_MESSAGE:
+            sentences += await self._encoder.embed(sentences_of(occasion.before[-_CHARACTERS_BEFORE:]))
+        spoken_of = await situations.situations_in(self._encoder, sentences)
         return [fact for fact in facts if spoken_of.intersection(fact.bears_on or ())][: budget.memories_when_asked]
 
     async def about(self, occasion: Occasion, budget: MemoryBudget) -> Recollection:
@@ -286,7 +292,7 @@ class Recall:
     ) -> list[Memory]:
         person, vector, is_asked = occasion.person, occasion.vector, floor < _RELEVANT
         if _points_back(occasion):
-            query = f"{(occasion.before or '')[-200:]} {query}"
+            query = f"{(occasion.before or '')[-_CHARACTERS_BEFORE:]} {query}"
         if query != occasion.text:
             (vector,) = await self._encoder.embed([query])
         # Only the person's own statements: the companion's words may be guesses.
@@ -351,7 +357,12 @@ def _can_rerank(occasion: Occasion) -> bool:
 
 
 def _points_back(occasion: Occasion) -> bool:
-    return bool(occasion.before and count_words(occasion.text) <= _SHORT_MESSAGE and _POINTS_BACK.search(occasion.text))
+    """At the message before. In "remember Lisbon? what did I say about it", it points within the message."""
+    if not occasion.before or count_words(occasion.text) > _SHORT_MESSAGE:
+        return False
+    first = _POINTS_BACK.search(occasion.text)
+    earlier_sentences = re.split(r"[.?!]\s", occasion.text[: first.start()])[:-1] if first else []
+    return bool(first) and not any(map(telling_words, earlier_sentences))
 
 
 def _needs_the_conversation(occasion: Occasion, question: str) -> bool:

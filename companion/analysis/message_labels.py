@@ -21,6 +21,7 @@ _NAMES_A_TROUBLE = 0.35
 _MAY_ASK_MEMORY_AT = 0.25
 # Above even odds, since the gate cuts more from a reply to someone troubled.
 _TROUBLED_AT = 0.6
+_IS_CHOOSING, _SPEAKS_OF_TELLING = pattern("{requests.choosing:whole}"), pattern("{requests.telling:whole}")
 _COSTLY_IF_WRONG = (
     Intent.PUSHING_BACK,
     Intent.GRAND_CLAIM,
@@ -196,7 +197,11 @@ def _intent_of(piece: Tagged) -> Intent:
         return Intent.SHARING
     if best is Intent.ASKING_FACT and piece.chance("intent", Intent.ASKING_MEMORY) >= _MAY_ASK_MEMORY_AT:
         # Asked for a fact of their own life, a small model makes one up.
-        return Intent.ASKING_MEMORY
+        best = Intent.ASKING_MEMORY
+    if best is Intent.ASKING_MEMORY:
+        # To the tagger, "what should I call my cat" is very like "what did I call my cat".
+        text = fold(piece.text)
+        return Intent.ASKING_ADVICE if _IS_CHOOSING.search(text) and not _SPEAKS_OF_TELLING.search(text) else best
     is_doubtful = piece.chance("intent", best) < _SURE and piece.chance("intent", Intent.SHARING) > 0.1
     return Intent.SHARING if is_doubtful and best in _COSTLY_IF_WRONG else best
 

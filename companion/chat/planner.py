@@ -28,6 +28,7 @@ _LONGEST_ROLE_PLAY = 15
 _STOP = re.compile(r"\W*(?:\w+\W+)?stop\W*", re.IGNORECASE)
 _END_OF_A_MESSAGE = 200
 _BY_FEELING = {"angry": Move.SIDE_WITH, "ashamed": Move.REASSURE}
+_ABOUT_THE_TALK = frozenset({Wish.FEWER_QUESTIONS, Wish.MORE_QUESTIONS, Wish.DIRECT_ADVICE, Wish.JUST_LISTEN})
 _DIRECT_ANSWERS = {
     Intent.ASKING_MEMORY: Move.REMEMBER,
     Intent.ASKING_ABOUT_AI: Move.DISCLOSE,
@@ -206,8 +207,9 @@ def _respond(state: ConversationState, labels: MessageLabels, text: str) -> Plan
             return Plan(move, state)
 
     if Intent.STYLE_WISH in intents:
-        # "Shorter" after a draft is about the draft.
-        return Plan(Move.TASK if state.last_move is Move.TASK else Move.ADAPT, state)
+        # "Shorter" after a draft is about the draft. "Fewer questions" never is.
+        is_a_revision = state.last_move is Move.TASK and _ABOUT_THE_TALK.isdisjoint(labels.wishes)
+        return Plan(Move.TASK if is_a_revision else Move.ADAPT, state)
 
     declines_return = state.last_move is Move.RETURN and Intent.REFUSING in intents
     if Intent.SETTLING in intents or declines_return:

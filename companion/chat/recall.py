@@ -16,7 +16,7 @@ from companion.memory import continuity, profile
 from companion.memory.budget import budget_for, profile_tokens
 from companion.memory.continuity import FollowUp
 from companion.memory.dates import local_day
-from companion.memory.memories import Memory
+from companion.memory.memories import Memory, is_a_question
 from companion.memory.recall import Occasion, Recall, Recollection
 from companion.memory.second_person import about_the_user
 from companion.memory.wording import (
@@ -70,6 +70,10 @@ class RecalledContext:
         followed = [each.source for each in (self.follow_up, self.just_asked) if each]
         recalled = [each.source for each in (*self.memories, *self.found.replies)]
         return [*recalled, *self.found.limits, *self.news, *self.outdated, *followed]
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [each for each in self.sources if isinstance(each, Fact)]
 
     @property
     def summarised(self) -> list[Message]:
@@ -194,9 +198,11 @@ class TurnRecall:
         if not turn.analysis.tagged:
             return recalled
         occasion, budget = _occasion(turn), budget_for(turn.guidance, self._context_tokens)
-        limits = await self._memory.limits_on(occasion, budget)
-        # A small model needs a limit beside the message that it bears on, however often it was told before.
-        limits = [fact for fact in limits if not notes or quoted([fact.text], profile.TOKENS_A_LINE) not in notes[-1]]
+        is_asking = turn.plan.move.spec.may_advise or is_a_question(occasion.text)
+        limits = await self._memory.limits_on(occasion, budget, is_asking=is_asking)
+        # A small model needs a limit beside each request that it bears on, however lately it was told.
+        if notes and not is_asking:
+            limits = [fact for fact in limits if quoted([fact.text], profile.TOKENS_A_LINE) not in notes[-1]]
         try:
             found = await self._memory.about(occasion, budget)
         except Exception as error:

@@ -117,6 +117,16 @@ def test_it_does_not_repeat_itself(sam, model):
     assert (turn["reply"], reasons(turn)) == ("It makes sense that you feel humiliated by that.", ["repeating"])
 
 
+def test_an_earlier_reply_is_not_given_again_to_a_new_question(sam, model):
+    old = "Lima is the capital of Peru, on the coast."
+    new = "No, Cusco is much smaller than Lima, though it is far higher up and has the older buildings."
+    for reply in (old, old, new):
+        model.will_say(reply)
+    sam.say("what is the capital of Peru?")
+    turn = sam.turn("is Cusco bigger than that?")
+    assert (turn["reply"], reasons(turn)) == (new, ["same_opening"])
+
+
 def test_the_same_opening_every_turn_is_noticed_and_varied(sam, model):
     for said, ending in ((TROUBLE, "a humiliating morning"), ("I hardly slept after it.", "an exhausting night")):
         model.will_say(f"That sounds like {ending} for you.")

@@ -102,6 +102,7 @@ def test_a_task_is_done_however_troubled_they_are_and_a_wish_then_revises_it():
     talk = Talk()
     assert talk.hear(says(Intent.SHARING, Intent.ASKING_TASK, distress=2)) is Move.TASK
     assert talk.hear(says(Intent.STYLE_WISH)) is Move.TASK
+    assert talk.hear(replace(says(Intent.STYLE_WISH), wishes=(Wish.FEWER_QUESTIONS,))) is Move.ADAPT
 
 
 def test_wishes_change_the_moves_until_their_opposite_comes():

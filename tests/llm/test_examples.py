@@ -137,6 +137,15 @@ def test_a_question_with_no_my_and_no_name_is_looked_up_if_it_is_near_to_what_th
     assert starts_with(prompts[1], lookup.opening(Step.RECALL))
 
 
+def test_a_question_whose_pronoun_points_within_it_is_looked_up_in_the_middle_of_a_conversation(server, script):
+    noa = someone_who_said(server, "noa", "I had a row with my sister about the care home.")
+    script(*3 * ["Hello, it is good to see you."])
+    noa.say("Hello!")
+    prompts = script(*2 * ["You haven't told me that."])
+    noa.turn("remember when i went to lisbon? what did i say about it")
+    assert starts_with(prompts[0], lookup.opening(Step.RECALL))
+
+
 def test_a_crisis_reply_is_written_from_the_examples_and_their_last_words(server, script):
     eli = server.visitor("eli")
     asked = "Do you think you might try to end your life today?"

@@ -148,6 +148,20 @@ def test_a_limit_is_brought_up_beside_the_message_that_it_bears_on(sam, model):
         )
 
 
+def test_an_allergy_follows_talk_of_food_and_a_small_models_suggestion_ends_with_a_warning(sam, model):
+    add_fact(sam, NUTS)
+    turns = {
+        "give me one idea for dinner": ("Pasta with tomato sauce is a quick dinner.", True),
+        "would satay work instead": ("Yes, chicken satay with rice makes a good dinner.", True),
+        "what is the capital of Peru?": ("Lima is the capital.", False),
+    }
+    for message, (reply, is_warned) in turns.items():
+        model.will_say(reply)
+        turn = sam.turn(message)
+        assert turn["reply"].startswith(reply)
+        assert ("peanuts" in turn["reply"], turn["source"]) == (is_warned, "prepared" if is_warned else "model")
+
+
 @pytest.fixture
 def wishing(monkeypatch):
     """A message makes the wish that it names, whatever the trained weights say."""

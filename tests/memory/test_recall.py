@@ -5,7 +5,7 @@ import pytest
 
 from companion.memory.index import vectors
 from companion.store.tables import now
-from tests.support.history import remember
+from tests.support.history import remember, told
 
 
 def test_a_dogs_name_is_recalled_after_a_restart_for_its_owner_alone(server, model, sam):
@@ -71,6 +71,21 @@ def test_later_words_that_sound_alike_do_not_crowd_out_the_month_that_was_asked_
     remember(sam, *({"role": "user", "content": text, "time": at.isoformat()} for text, at in rows), work="indexing")
     model.will_say("You had failed your welding exam.")
     assert said in sam.turn(f"Do you remember what was on my mind in {then:%B}?")["memories"]
+
+
+@pytest.mark.parametrize(
+    ("message", "is_about_the_past"),
+    [
+        ("what should i call my cat", False),
+        ("pick a name for my boat", False),
+        ("qué debería cocinar esta noche", False),
+        ("what did i call my cat", True),
+        ("what time should i take my pills, did i say?", True),
+    ],
+)
+def test_a_choice_that_is_still_to_be_made_is_not_looked_for_in_memory(sam, model, message, is_about_the_past):
+    told(sam, model, message)
+    assert (sam.get(f"/api/turns/{sam.messages()[-1]['turn']}")["move"] == "remember") == is_about_the_past
 
 
 def test_her_is_resolved_from_the_last_turn(sam, model):

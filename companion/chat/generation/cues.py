@@ -10,9 +10,12 @@ from companion.chat.prompt import quoted
 from companion.chat.recall import RecalledContext
 from companion.judge import form
 from companion.llm.guidance import Guidance
+from companion.memory.second_person import to_the_person
 from companion.safety.steps import OPENINGS, prepared_words
+from companion.store.tables import Fact
 from companion.text.language import COVERED, NAMES, PLANNED
 from companion.text.packs import ENGLISH, pack
+from companion.text.sentences import split
 
 _QUOTE_TOKENS = 45
 
@@ -128,6 +131,12 @@ class Cues:
     def left_out(self) -> str:
         """Says that a dose or a method was withheld."""
         return self._cues["fallbacks"]["left_out"] if self._language in PLANNED else self.fallback()
+
+    def mind(self, allergies: Sequence[Fact]) -> list[str]:
+        """Without any sentence that the model has copied from an earlier warning."""
+        quotes = " ".join(f"“{to_the_person(fact.text)}”" for fact in allergies)
+        words = self._cues["fallbacks"]["mind_the_allergy"].format(quotes=quotes)
+        return [each.text for each in split(words) if each.text not in self._reply.text]
 
     def fallback(self) -> str:
         move = Move.CLOSE if self._reply.plan.move is Move.CLOSE_WITH_CONCERN else self._reply.plan.move

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from companion.analysis.encoder import Encoder
 from companion.chat.generation import crisis_examples, first_sentence, lookup
+from companion.chat.generation.allergies import allergies_at_stake
 from companion.chat.generation.candidate import DropReason
 from companion.chat.generation.cues import Cues
 from companion.chat.generation.lookup import Lookup, Step
@@ -80,6 +81,8 @@ class Drafts:
                 await self._add_words([self._cues.left_out()], "prepared")
             if not reply.sent:
                 await self._add_words([self._cues.fallback()], "fallback")
+            elif allergies := await allergies_at_stake(self._encoder, reply, self._cues.recalled.facts):
+                await self._add_words(self._cues.mind(allergies), "prepared")
             await self._add_steps(reply.owed_steps)
 
     async def _write_in_the_conversation(self) -> None:

@@ -12,13 +12,14 @@ from companion.judge.tagged_sentence import HARMS, UNKIND, TaggedSentence
 from companion.llm.guidance import Guidance
 from companion.text.packs import pattern
 from companion.text.sentences import count_questions, count_words, split
-from companion.text.words import plain_words
+from companion.text.words import content_words, plain_words
 
 # Frank sympathy can read as blame.
 _UNKIND_AT = 0.75
 _SHORTEST_INSTRUCTION = 4
 _WORDS_BEFORE_THE_STEPS = 55
 _RECENT_REPLIES = 4
+_SHORTEST_COPY = 6
 _LEAKS_THE_NOTE = pattern("{reply.leaks_the_note}", re.IGNORECASE)
 
 
@@ -137,4 +138,14 @@ def second_question(sentence: TaggedSentence, context: GateContext, position: Po
 def same_opening(sentence: TaggedSentence, context: GateContext, position: Position) -> DropReason | None:
     recent = [form.opening(reply) for reply in context.earlier_replies[-_RECENT_REPLIES:]]
     is_usual = context.is_venting and recent.count(form.opening(sentence.text)) >= 2
-    return DropReason.SAME_OPENING if position.may_redo and is_usual else None
+    return DropReason.SAME_OPENING if position.may_redo and (is_usual or _is_an_old_answer(sentence, context)) else None
+
+
+def _is_an_old_answer(sentence: TaggedSentence, context: GateContext) -> bool:
+    """Asked about something new, a small model may give an earlier reply again, word for word."""
+    if context.move not in (Move.ANSWER, Move.ADAPT) or count_words(sentence.text) < _SHORTEST_COPY:
+        return False
+    if not any(reply.startswith(sentence.text) for reply in context.earlier_replies):
+        return False
+    known = content_words(" ".join([*context.earlier_words, *context.earlier_replies]))
+    return bool(set(content_words(context.message)).difference(known))
