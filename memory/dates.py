@@ -152,6 +152,13 @@ def without_times(text: str) -> str:
     return " ".join(_AFTER_A_DAY.sub("", text).split())
 
 
+def counted_from_today(text: str, today: date) -> tuple[int, int, Period] | None:
+    """Where the text's only time stands, and what it means today, if it is one such as "tomorrow" or "in two days"."""
+    folded, periods = fold(text), list(periods_in(text, today, is_past=False))
+    found = next(filter(None, (each.search(folded) for each in (_AGO, _AHEAD, *_PHRASES))), None)
+    return (*found.span(), periods[0]) if found and len(periods) == 1 and len(folded) == len(text) else None
+
+
 def _is_behind(found: re.Match[str], is_past: bool | None) -> bool | None:
     """A word beside the day, as in "last Friday", goes before `is_past`."""
     marker = _BEFORE_A_DAY.search(found.string[: found.start()]) or _AFTER_A_DAY.match(found.string, found.end())

@@ -2,7 +2,7 @@
 
 from datetime import date, datetime, timedelta
 
-from companion.memory.dates import Period, local_day, local_time, period_spoken_of, speaks_of_a_time
+from companion.memory.dates import Period, counted_from_today, local_day, local_time, period_spoken_of, speaks_of_a_time
 from companion.store.tables import Fact
 from companion.text.packs import ENGLISH, pack
 
@@ -32,6 +32,19 @@ def from_today(day: date, today: date, language: str, *, in_days: bool = False) 
     weeks_from = _MOST_DAYS_COUNTED if in_days else _WEEKS_FROM_DAYS
     unit, length = ("days", 1) if days < weeks_from else ("weeks", 7) if days < _MONTHS_FROM_DAYS else ("months", 30.4)
     return words[f"{unit}_ago" if day < today else f"in_{unit}"].format(count=round(days / length))
+
+
+def as_of(source: object, words: str, today: date, language: str) -> str:
+    """A fact's "in two days", counted again from today. A small model believes it over any date that follows it."""
+    day = source.event_date if isinstance(source, Fact) else None
+    if not day or not (found := counted_from_today(words, today)):
+        return words
+    start, end, period = found
+    if period.holds(day):
+        return words
+    when = from_today(day, today, language)
+    when = when if period.first == period.last else pack(language).memory["when"]["about"].format(when=when)
+    return words[:start] + when + words[end:]
 
 
 def _event_on(day: date, today: date, language: str, *, in_days: bool = False) -> str:

@@ -10,7 +10,7 @@ from companion.memory.budget import LARGE_CONTEXT
 from companion.memory.dates import local_day
 from companion.memory.profile import TOKENS_A_LINE, Profile
 from companion.memory.second_person import about_the_user
-from companion.memory.wording import time_has_moved, time_in_words, when_it_was
+from companion.memory.wording import as_of, time_has_moved, time_in_words, when_it_was
 from companion.personas.library import Persona
 from companion.personas.persona import room_for_asides
 from companion.store.tables import Fact, now
@@ -68,7 +68,7 @@ class Prompt:
 
 def quoted_facts(facts: Sequence[Fact], today: date, time_zone: str | None, language: str = ENGLISH) -> str:
     return "; ".join(
-        quoted([about_the_user(fact.text)], TOKENS_A_LINE)
+        quoted([as_of(fact, about_the_user(fact.text), today, language)], TOKENS_A_LINE)
         + when_it_was(fact, fact.text, fact.said_at and local_day(fact.said_at, time_zone), today, language)
         for fact in facts
     )

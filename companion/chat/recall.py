@@ -20,6 +20,7 @@ from companion.memory.memories import Memory, is_a_question
 from companion.memory.recall import Occasion, Recall, Recollection
 from companion.memory.second_person import about_the_user
 from companion.memory.wording import (
+    as_of,
     day_in_words,
     from_today,
     period_in_words,
@@ -116,12 +117,15 @@ class RecalledContext:
                 some, lambda each: when_it_was(each.source, each.words, each.said_on, self.today, language)
             )
             return "; ".join(
-                quoted([each.as_told for each in of_a_day], _MEMORY_TOKENS) + day for day, of_a_day in by_day
+                quoted([as_of(each.source, each.as_told, self.today, language) for each in of_a_day], _MEMORY_TOKENS)
+                + day
+                for day, of_a_day in by_day
             )
 
         current = [each for each in found.memories if not each.is_past]
         dated = self.evidence(language) if found.was_asked else []
         asked = self.just_asked
+        question = [asked.question or as_of(asked.source, asked.text, self.today, language)] if asked else []
         parts = [extras["call_me"].format(name=quoted([self.call_me], _MEMORY_TOKENS))] if self.call_me else []
         if self.crisis:
             when = from_today(local_day(self.crisis.created_at, self.time_zone), self.today, language)
@@ -134,7 +138,7 @@ class RecalledContext:
         parts += [time_in_words(now(), None, self.time_zone)] if found.asks_the_date else []
         quotations = (
             (words["news"], facts(self.news)),
-            (words["asked"], quoted([asked.question or asked.text] if asked else [], _MEMORY_TOKENS)),
+            (words["asked"], quoted(question, _MEMORY_TOKENS)),
             (extras["past"], "" if dated else memories(each for each in found.memories if each.is_past)),
             (extras["memories"], "" if dated else memories(current)),
         )

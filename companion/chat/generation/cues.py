@@ -11,6 +11,7 @@ from companion.chat.recall import RecalledContext
 from companion.judge import form
 from companion.llm.guidance import Guidance
 from companion.memory.second_person import to_the_person
+from companion.memory.wording import as_of
 from companion.safety.steps import OPENINGS, prepared_words
 from companion.store.tables import Fact
 from companion.text.language import COVERED, NAMES, PLANNED
@@ -145,9 +146,9 @@ class Cues:
         return by_move.get(move) or words.get(move) or words["fallback"]
 
     def _fill(self, cue: str, steps: Sequence[str]) -> str:
-        follow_up = self.recalled.follow_up
+        due, today = self.recalled.follow_up, self.recalled.today
         return cue.format(
-            follow_up=quoted([follow_up.text] if follow_up else [], _QUOTE_TOKENS),
+            follow_up=quoted([as_of(due.source, due.text, today, self._language)] if due else [], _QUOTE_TOKENS),
             quotes=quoted([quote.text for quote in self._reply.quotes], _QUOTE_TOKENS),
             check_in=self._cues["extras"]["check_in" if self._reply.context.may_self_harm else "check_in_safe"],
             steps="; ".join(self._step(step) for step in steps if step not in OPENINGS.values()),
