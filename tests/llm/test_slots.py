@@ -52,6 +52,15 @@ def test_the_draft_of_a_first_message_is_found_once_its_conversation_has_an_id()
     assert drafted.key == ANA
 
 
+def test_only_what_follows_a_draft_is_unread_unless_its_reading_was_interrupted():
+    slots = Slots(1, Clock())
+    drafted = use(slots, ANA, said("A long profile. My"))
+    assert [each.content for each in slots.unread(ANA, said("A long profile. My cat"))] == [" cat"]
+
+    drafted.is_half_read = True
+    assert [each.content for each in slots.unread(ANA, said("A long profile. My cat"))] == ["A long profile. My cat"]
+
+
 def test_a_shortened_prompt_read_aside_takes_over_only_when_it_is_asked_for():
     slots = Slots(1, Clock())
     long, aside = use(slots, ANA, said("one", "two")), slots.spare

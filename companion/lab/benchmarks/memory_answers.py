@@ -309,6 +309,7 @@ async def measure_first_turn(sandbox: Sandbox, report: Report, options: LabOptio
                 await sandbox.warmer.read_latest_profile()
             seconds.append(await _seconds_to_a_sentence(sandbox, person, text))
             # As if they had left, so that the next person finds the model's cache free.
+            sandbox.warmer.message_came(person.id)
             if cache := sandbox.model.prompt_cache:
                 await cache.evict(person.id)
         report.tables["First sentence of a first turn"] = [

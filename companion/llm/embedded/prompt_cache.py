@@ -38,6 +38,7 @@ class Slot:
     prompt: Sequence[PromptMessage] = ()
     tokens: list[int] | None = field(default_factory=list)
     used_at: float = float("-inf")
+    is_half_read: bool = False
 
     def messages_shared(self, prompt: Sequence[PromptMessage]) -> int:
         return length_shared(self.prompt, prompt)
@@ -79,8 +80,16 @@ class Slots:
         """Whether a mere guess at this conversation would displace none that may well go on."""
         return bool(self._own(key)) or any(self._clock() - each.used_at > _LEFT_SECONDS for each in self._kept)
 
-    def messages_held(self, key: CacheKey, prompt: Sequence[PromptMessage]) -> int:
-        return own.messages_shared(prompt) if (own := self._own(key)) else 0
+    def unread(self, key: CacheKey, prompt: Sequence[PromptMessage]) -> list[PromptMessage]:
+        """What the conversation's slot lacks. A message may have been read in part, as a draft."""
+        own = self._own(key)
+        held = () if not own else own.prompt[:-1] if own.is_half_read else own.prompt
+        shared = length_shared(held, prompt)
+        unread = list(prompt[shared:])
+        if unread and shared < len(held):
+            content = unread[0].content
+            unread[0] = replace(unread[0], content=content[length_shared(held[shared].content, content) :])
+        return unread
 
     def holding(self, person_id: str) -> list[Slot]:
         """The spare may hold anyone's words."""
@@ -117,12 +126,13 @@ class EngineCache:
         if slot.prompt and self.engine.adapting(slot.prompt) != self.engine.adapting(prompt):
             held = []
         done, step = length_shared(held, tokens), self.engine.tokens_between_interruptions
-        slot.prompt, slot.tokens = prompt, held
+        slot.prompt, slot.tokens, slot.is_half_read = prompt, held, True
         # A prompt that has only become shorter is still sent, which drops the rest.
         while slot.tokens != tokens:
             slot.tokens, done = tokens[:done], min(done + step, len(tokens))
             await self._read(slot, prompt, tokens[:done])
             slot.tokens = tokens[:done]
+        slot.is_half_read = False
 
     def has_saved(self, opening: Sequence[PromptMessage]) -> bool:
         return self._file_for(opening).exists()
@@ -227,8 +237,7 @@ class EmbeddedPromptCache:
     async def prefill_if_long(self, prompt: Sequence[PromptMessage], key: CacheKey | None) -> None:
         if not key or not self.current or self.current.engine.gpus:
             return
-        # The last message may have been read only in part, as a draft.
-        unread = prompt[min(self.current.slots.messages_held(key, prompt), len(prompt) - 1) :]
+        unread = self.current.slots.unread(key, prompt)
         if any(each.role == "user" and cost([each]) > _LONG_MESSAGE for each in unread):
             # If others leave it too little time, the turn reads the rest in its own queue slot.
             with suppress(TimeoutError, ModelError):
